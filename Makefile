@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo test lint bench example
+
+demo: $(INSTALLED)
+	$(BIN)/gpuisa ls examples/saxpy.bundle
+	$(BIN)/gpuisa dis examples/saxpy.bundle -t gfx1100 -k row_sums
+	$(BIN)/gpuisa asm --raw -t gfx900 examples/countdown.s | $(BIN)/gpuisa dis --raw -t gfx900 -
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/pip install --quiet --editable '.[lint]'
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs Debian's llvm-22 and librocsparse0.
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/listing.py
+
+# Needs Debian's clang-22, clang-tools-22 and lld-22. The result is committed, so that the demo needs neither.
+example:
+	clang-22 -O2 -nogpuinc -nogpulib -fno-ident -fuse-cuid=none --offload-device-only --offload-compress \
+		--offload-arch=gfx900 --offload-arch=gfx1100 examples/saxpy.hip -o examples/saxpy.bundle
+
+$(INSTALLED): pyproject.toml src/gpuisa/engine/_core.c
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[test]'
+	touch $@

@@ -1,0 +1,1 @@
+"""Text to bytes: source files with labels and symbols, and pasted hex."""

@@ -1,0 +1,128 @@
+"""Target names, and the object that decodes and encodes for one."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+from gpuisa.engine.spelling import nearest
+from gpuisa.errors import AsmWarning, DecodeError, Error, TargetError
+from gpuisa.instruction import Instruction
+from gpuisa.isa.amd.chips import PROCESSORS, Chip, find_chip
+
+if TYPE_CHECKING:
+    from gpuisa.engine.decode import Decoder
+    from gpuisa.engine.encode import Encoder
+    from gpuisa.engine.table import Table
+
+BytesLike = bytes | bytearray | memoryview
+_BATCH = 1024
+
+
+class Target:
+    """One processor with its features, in one syntax. Get one from `gpuisa.target`."""
+
+    def __init__(self, name: str, features: str, syntax: str, load: Callable[[], "Table"]) -> None:
+        self.name, self.features, self.syntax = name, features, syntax
+        self._load = load
+
+    @cached_property
+    def _table(self) -> "Table":
+        return self._load()
+
+    @cached_property
+    def _decoder(self) -> "Decoder":
+        from gpuisa.engine.native import fastest_decoder
+
+        return fastest_decoder(self._table)
+
+    @cached_property
+    def _encoder(self) -> "Encoder":
+        from gpuisa.engine.encode import Encoder
+
+        return Encoder(self._table)
+
+    def decode(self, data: BytesLike, address: int = 0) -> Instruction:
+        """The first instruction in `data`. Raises `DecodeError` if there is none."""
+        start = bytes(_as_code(data, address)[: self._table.longest])
+        if not start:
+            raise DecodeError("there are no bytes to decode")
+        ((form, size, text),) = self._decoder.decode(start, 0, address, 1)
+        if form:
+            return Instruction(self, form, address, start[:size], text)
+        ((longer, size, _),) = self._decoder.decode(start.ljust(self._table.longest, b"\0"), 0, address, 1)
+        if longer:
+            raise DecodeError(f"{start.hex(' ')} is cut short: it begins a {self.name} instruction of {size} bytes")
+        raise DecodeError(f"{start[: 2 * self._table.unit].hex(' ')} does not begin a {self.name} instruction")
+
+    def disassemble(self, data: BytesLike, address: int = 0) -> Iterator[Instruction]:
+        """Every byte of `data`, lazily: as instructions and, where bytes do not decode, as items of data."""
+        return self._walk(_as_code(data, address), address)
+
+    def _walk(self, code: bytes | memoryview, address: int) -> Iterator[Instruction]:
+        offset = 0
+        while offset < len(code):
+            chunk, start = bytes(code[offset : offset + _BATCH * self._table.longest]), 0
+            for form, size, text in self._decoder.decode(chunk, 0, address + offset, _BATCH):
+                yield Instruction(self, form, address + offset + start, chunk[start : start + size], text)
+                start += size
+            offset += start
+
+    def encode(self, line: str, address: int = 0) -> bytes:
+        """The bytes for one line. Raises `AsmError`, and warns with `AsmWarning`."""
+        from gpuisa.engine.expressions import Scope
+
+        scope = Scope(address)
+        data = self._encoder.encode(line, scope).data
+        for _, message in scope.warnings:
+            import warnings
+
+            warnings.warn(message, AsmWarning, stacklevel=2)
+        return data
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return target, (self.name, self.features, self.syntax)
+
+    def __repr__(self) -> str:
+        return f"gpuisa.target({self.name!r}, features={self.features!r}, syntax={self.syntax!r})"
+
+
+def _as_code(data: BytesLike, address: int) -> bytes | memoryview:
+    code = data if isinstance(data, bytes) else memoryview(data).cast("B")
+    if not 0 <= address <= (1 << 64) - 1 - len(code):
+        raise Error(f"address {address:#x} is outside the 64-bit address space")
+    return code
+
+
+def targets() -> list[str]:
+    """Every target name."""
+    return list(PROCESSORS)
+
+
+def is_supported(name: str) -> bool:
+    return name.partition(":")[0] in PROCESSORS
+
+
+def canonical_name(name: str) -> str:
+    """A target's name as its vendor spells it."""
+    return name.strip().lower()
+
+
+def target(name: str, features: str | None = "", syntax: str | None = None) -> Target:
+    """The target called `name`, such as `gfx900` or `gfx900:xnack-`, with features such as `+wavefrontsize64`."""
+    name = canonical_name(name)
+    if not is_supported(name):
+        hint = nearest(name.partition(":")[0], PROCESSORS) or f"; the targets are {', '.join(PROCESSORS)}"
+        raise TargetError(f"unknown target '{name}'{hint}")
+    return _amd_target(name, find_chip(name, features or "", syntax))
+
+
+@cache
+def _amd_target(name: str, chip: Chip) -> Target:
+    return Target(name, chip.features, chip.syntax, lambda: _amd_table(chip))
+
+
+@cache
+def _amd_table(chip: Chip) -> "Table":
+    from gpuisa.isa.amd.table import AmdTable
+
+    return AmdTable(chip)

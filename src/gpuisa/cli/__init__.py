@@ -1,0 +1,73 @@
+"""The `gpuisa` command. Each subcommand is a module with `configure` and `run`, imported only when it is used."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+import gpuisa
+from gpuisa.cli.common import Parser, UsageError, complain
+from gpuisa.engine.spelling import nearest
+
+COMMANDS = {
+    "ls": "list the kernels of a file, with their targets and resources",
+    "dis": "disassemble a file, bare code or hex",
+    "asm": "assemble a source file",
+    "mc": "stand in for llvm-mc, with its flags and output",
+    "learn": "rebuild a target's table from the vendor's tool",
+}
+INTERRUPTED = 130
+
+
+def _overview() -> str:
+    commands = "".join(f"  {name:7}{summary}\n" for name, summary in COMMANDS.items())
+    return (
+        f"usage: gpuisa COMMAND [options]\n\nDisassemble and assemble GPU machine code.\n\ncommands:\n{commands}\n"
+        "`gpuisa COMMAND --help` lists a command's options; `gpuisa --version` says which decoder runs.\n"
+    )
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    if not arguments:
+        sys.stderr.write(_overview())
+        return 2
+    name = arguments[0]
+    if name in ("-h", "--help"):
+        sys.stdout.write(_overview())
+        return 0
+    if name == "--version":
+        from gpuisa.engine import native
+
+        print(f"gpuisa {gpuisa.__version__} ({'C core' if native.AVAILABLE else 'pure Python'})")
+        return 0
+    if name not in COMMANDS:
+        raise UsageError(
+            f"unknown command '{name}'{nearest(name, COMMANDS) or '; the commands are ' + ', '.join(COMMANDS)}"
+        )
+    command = importlib.import_module(f"gpuisa.cli.{name}")
+    parser = Parser(prog=f"gpuisa {name}", description=COMMANDS[name])
+    command.configure(parser)
+    status: int = command.run(parser.parse_args(arguments[1:]))
+    return status
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        status = _dispatch(sys.argv[1:] if arguments is None else arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has all it wanted. Python would try to flush again on exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except (UsageError, gpuisa.TargetError) as error:
+        complain(str(error))
+        return 2
+    except gpuisa.Error as error:
+        complain(str(error))
+        return 1
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
+        return 1
+    return status

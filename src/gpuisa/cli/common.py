@@ -1,0 +1,126 @@
+"""What the commands share: options, input, output and messages."""
+
+import argparse
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from typing import IO, Any, NoReturn
+
+from gpuisa.errors import AsmError
+from gpuisa.views.terminal import diagnostic, printable
+
+STANDARD_STREAM = "-"
+
+
+class UsageError(Exception):
+    """The command line is wrong, as opposed to the input."""
+
+
+class _Formatter(argparse.HelpFormatter):
+    def __init__(self, prog: str) -> None:
+        # With a width given, argparse does not import shutil to find one, which would slow every start.
+        super().__init__(prog, width=100, max_help_position=32)
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(formatter_class=_Formatter, allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see `{self.prog} --help`)")
+
+    def parse_args(self, args: Sequence[str] = ()) -> argparse.Namespace:  # type: ignore[override]
+        # A list of features may begin with a minus, and would be taken for an option.
+        joined: list[str] = []
+        for argument in args:
+            if joined and joined[-1] in ("-mattr", "--mattr"):
+                joined[-1] += f"={argument}"
+            else:
+                joined.append(argument)
+        return super().parse_args(joined)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"expected a number from 1 up, not '{text}'")
+    return int(text)
+
+
+def _address(text: str) -> int:
+    try:
+        if 0 <= (address := int(text, 0)) < 1 << 63:
+            return address
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected an address such as 0x1000, not '{text}'")
+
+
+_OPTIONS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
+    "target": (("-t", "--target"), {"help": "such as gfx900; needed for bare code, and a filter for files"}),
+    "kernel": (
+        ("-k", "--kernel"),
+        {"action": "append", "metavar": "NAME", "help": "part of a mangled or demangled name; may be repeated"},
+    ),
+    "syntax": (("--syntax",), {"help": "llvm (the default) or llvm16"}),
+    "mattr": (("--mattr",), {"default": "", "metavar": "FEATURES", "help": "such as +wavefrontsize64,-real-true16"}),
+    "address": (("--address",), {"type": _address, "default": 0, "help": "where bare code starts (default 0)"}),
+    "output": (
+        ("-o", "--output"),
+        {"default": STANDARD_STREAM, "metavar": "OUT", "help": "write here, not to standard output"},
+    ),
+    "jobs": (("-j", "--jobs"), {"type": _positive, "default": 1, "metavar": "N", "help": "use up to N processes"}),
+    "json": (("--json",), {"action": "store_true", "help": "print one JSON object a line"}),
+}
+
+
+def add_options(parser: argparse.ArgumentParser, *names: str) -> None:
+    for name in names:
+        flags, settings = _OPTIONS[name]
+        parser.add_argument(*flags, **settings)
+
+
+def complain(message: str, severity: str = "error") -> None:
+    print(f"gpuisa: {severity}: {printable(message)}", file=sys.stderr)
+
+
+def report(errors: Sequence[AsmError], warnings: Sequence[AsmError]) -> None:
+    problems = [(each, "error") for each in errors] + [(each, "warning") for each in warnings]
+    sys.stderr.writelines(diagnostic(*problem) for problem in sorted(problems, key=lambda problem: problem[0].line))
+
+
+def shown_name(path: str) -> str:
+    return "<stdin>" if path == STANDARD_STREAM else path
+
+
+def read_input(path: str) -> bytes:
+    if path == STANDARD_STREAM:
+        return sys.stdin.buffer.read()
+    with open(path, "rb") as file:
+        return file.read()
+
+
+@contextlib.contextmanager
+def open_output(path: str, source: str | None = None) -> Iterator[IO[bytes]]:
+    """A file appears whole or not at all, and never takes the place of `source`."""
+    if path == STANDARD_STREAM:
+        yield sys.stdout.buffer
+        return
+    if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
+        with open(path, "wb") as file:
+            yield file
+        return
+    if source and os.path.exists(path) and os.path.exists(source) and os.path.samefile(path, source):
+        raise UsageError(f"the output {path} is the input; choose another name")
+    final = os.path.realpath(path)
+    partial = f"{final}.{os.getpid()}.partial"
+    try:
+        with open(partial, "xb") as file:
+            yield file
+        os.replace(partial, final)
+    except OSError as error:
+        error.filename = path if error.filename == partial else error.filename
+        raise
+    finally:
+        with contextlib.suppress(OSError):
+            os.remove(partial)

@@ -1,0 +1,100 @@
+import argparse
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+import gpuisa
+from gpuisa.binary import map_file
+from gpuisa.catalog import is_supported
+from gpuisa.cli.common import STANDARD_STREAM, UsageError, add_options, complain, open_output, read_input
+from gpuisa.cli.selection import Selection
+from gpuisa.containers.code import Region
+from gpuisa.views.listing import Block, SourceWriter, Write, write_json, write_listing
+from gpuisa.views.terminal import colour_listing, wants_colour
+
+Part = tuple[str, list[Block]]
+"""One object's title and code."""
+View = Callable[[str, Iterable[Block], Write], None]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        nargs="?",
+        help="a code object, bundle, archive, program or library; - is standard input",
+    )
+    parser.add_argument("--raw", action="store_true", help="FILE is bare code")
+    parser.add_argument(
+        "--hex", nargs="+", metavar="WORDS", help="bytes or dwords, in place of a file; - is standard input"
+    )
+    parser.add_argument(
+        "--source", action="store_true", help="print text that `gpuisa asm --raw` turns into the same bytes"
+    )
+    add_options(parser, "target", "kernel", "syntax", "mattr", "address", "output", "jobs", "json")
+
+
+def _bare_code(options: argparse.Namespace) -> Iterator[Part]:
+    if not options.target:
+        raise UsageError("bare code does not say what it is for: give a target, such as -t gfx900")
+    if options.kernel:
+        raise UsageError("bare code has no kernel names for -k to choose from")
+    target = gpuisa.target(options.target, options.mattr, options.syntax)
+    if options.hex:
+        from gpuisa.assembler.hexdump import parse_hex
+        from gpuisa.assembler.text import decode_text
+
+        pasted = (
+            read_input(STANDARD_STREAM)
+            if options.hex == [STANDARD_STREAM]
+            else " ".join(options.hex).encode(errors="replace")
+        )
+        code = memoryview(parse_hex(decode_text(pasted)))
+    else:
+        code = memoryview(read_input(options.file) if options.file == STANDARD_STREAM else map_file(options.file))
+    yield "", [Block(Region("raw", "", options.address, code), target)]
+
+
+def _objects(options: argparse.Namespace) -> Iterator[Part]:
+    skipped: Counter[str] = Counter()
+    has_listed = False
+    for number, each, regions in Selection(options).objects():
+        if not is_supported(each.target):
+            skipped[each.target] += 1
+            continue
+        has_listed = True
+        features = [f"{each.features(region)},{options.mattr}" for region in regions]
+        targets = {wanted: gpuisa.target(each.target, wanted, options.syntax) for wanted in set(features)}
+        yield (
+            f"{each.target}, object {number}",
+            [Block(region, targets[wanted]) for region, wanted in zip(regions, features, strict=True)],
+        )
+    if skipped:
+        message = f"cannot disassemble {', '.join(skipped)}; the supported targets are {', '.join(gpuisa.targets())}"
+        if not has_listed:
+            raise gpuisa.Error(message)
+        complain(f"{skipped.total()} objects were left out: {message}", "warning")
+
+
+def run(options: argparse.Namespace) -> int:
+    if bool(options.file) == bool(options.hex):
+        raise UsageError("give either a FILE or --hex WORDS")
+    if options.json and options.source:
+        raise UsageError("--json and --source exclude each other; JSON lines have a `source` key")
+    parts = _bare_code(options) if options.raw or options.hex else _objects(options)
+    view: View = write_json if options.json else SourceWriter() if options.source else write_listing
+    with open_output(options.output, options.file) as output:
+        in_colour = wants_colour(output) and not options.json
+
+        def write(text: bytes) -> None:
+            output.write(colour_listing(text) if in_colour else text)
+
+        # Source numbers its labels through the whole output, so it cannot be made in pieces.
+        if options.jobs > 1 and not options.source:
+            from gpuisa.cli.parallel import write_in_order
+
+            write_in_order((partial(view, *part) for part in parts), options.jobs, write)
+        else:
+            for title, blocks in parts:
+                view(title, blocks, write)
+    return 0

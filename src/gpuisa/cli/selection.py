@@ -1,0 +1,57 @@
+"""Opening the input file, and narrowing it with -t and -k."""
+
+import argparse
+from collections.abc import Iterator
+
+import gpuisa
+from gpuisa.binary import demangle
+from gpuisa.catalog import canonical_name
+from gpuisa.cli.common import STANDARD_STREAM, read_input, shown_name
+from gpuisa.containers.amdgpu import PROCESSORS
+from gpuisa.containers.code import GpuObject, Region
+
+
+def _suits(wanted: str, actual: str) -> bool:
+    """An object that names no mode, such as `xnack-`, runs in either."""
+    processor, *modes = wanted.split(":")
+    actual_processor, *actual_modes = actual.split(":")
+    return processor == actual_processor and not any(
+        mode[:-1] == other[:-1] and mode != other for mode in modes for other in actual_modes
+    )
+
+
+class Selection:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.target = canonical_name(options.target) if options.target else None
+        if self.target and self.target.partition(":")[0] not in PROCESSORS.values():
+            gpuisa.target(self.target)  # for its error
+        self.names: list[str] = options.kernel or []
+        self.file = shown_name(options.file)
+        self.binary = gpuisa.open(read_input(options.file) if options.file == STANDARD_STREAM else options.file)
+
+    def _is_wanted(self, region: Region) -> bool:
+        if not self.names:
+            return True
+        spellings = (spell(region.name) for spell in (str, demangle))
+        return region.kind != "gap" and any(name in spelling for spelling in spellings for name in self.names)
+
+    def objects(self) -> Iterator[tuple[int, GpuObject, list[Region]]]:
+        """Each object that has something wanted, with its number in the file. Finding none is an error."""
+        targets: dict[str, None] = {}
+        has_target = has_match = False
+        try:
+            for number, each in enumerate(self.binary._objects(), 1):
+                targets[each.target] = None
+                if not self.target or _suits(self.target, each.target):
+                    has_target = True
+                    if regions := list(filter(self._is_wanted, each.regions)):
+                        has_match = True
+                        yield number, each, regions
+        except gpuisa.FormatError as error:
+            raise gpuisa.FormatError(f"{self.file}: {error}") from None
+        if not has_target:
+            raise gpuisa.Error(f"{self.file} has no code for {self.target}, only for {', '.join(targets)}")
+        if self.names and not has_match:
+            raise gpuisa.Error(
+                f"no kernel in {self.file} has {' or '.join(map(repr, self.names))} in its name; `gpuisa ls` lists them"
+            )

@@ -1,0 +1,29 @@
+"""What every kind of GPU object offers: a target, and its code in regions."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+
+class Region(NamedTuple):
+    """A stretch of executable bytes."""
+
+    kind: str
+    """`kernel`, `function`, or `gap` for the bytes between them, which is named after its section."""
+    name: str
+    address: int
+    code: memoryview
+
+
+class GpuObject(Protocol):
+    target: str
+
+    @property
+    def regions(self) -> Sequence[Region]:
+        """Every executable byte, once, except that two kernels may share their code."""
+
+    def features(self, region: Region) -> str:
+        """The target features with which to decode a region."""
+
+    def resources(self, region: Region) -> dict[str, int | None]: ...
+
+    def metadata(self, region: Region) -> Mapping[str, Any]: ...

@@ -1,0 +1,515 @@
+/* The hot loop of disassembly. It knows no instruction set: it mirrors a table's decode tree and
+ * caches operand text by (codec, bits), and asks Python for whatever it has not seen yet.
+ * decode.py is the reference for every result here, and native.py builds the descriptions.
+ *
+ * A call into Python may let another thread in, so no pointer into a Map is kept across one. */
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <stdint.h>
+#include <string.h>
+
+enum { LIMBS = 3, WORD_BYTES = 8 * LIMBS, TEXT_CACHE_LIMIT = 1 << 16, FLUSH_BYTES = 1 << 16 };
+
+/* ---- Words ---- */
+
+typedef struct { uint64_t limb[LIMBS]; } Word;
+
+static inline Word load_word(const void *bytes, Py_ssize_t size) {
+    Word word = {{0}};
+    if (size >= WORD_BYTES) memcpy(&word, bytes, WORD_BYTES);
+    else memcpy(&word, bytes, size);
+    return word;
+}
+
+/* Limbs are only masked and compared, so the host's byte order does not matter; bits are read as bytes. */
+static inline unsigned word_bit(const Word *word, unsigned bit) {
+    return ((const uint8_t *)word)[bit / 8] >> bit % 8 & 1;
+}
+
+static inline Word masked(const Word *word, const Word *mask) {
+    Word result;
+    for (int i = 0; i < LIMBS; i++) result.limb[i] = word->limb[i] & mask->limb[i];
+    return result;
+}
+
+static inline int same(const Word *a, const Word *b) {
+    uint64_t difference = 0;
+    for (int i = 0; i < LIMBS; i++) difference |= a->limb[i] ^ b->limb[i];
+    return !difference;
+}
+
+static inline int matches(const Word *word, const Word *mask, const Word *match) {
+    Word bits = masked(word, mask);
+    return same(&bits, match);
+}
+
+static int to_word(PyObject *object, void *word) {
+    if (!PyBytes_Check(object) || PyBytes_GET_SIZE(object) != WORD_BYTES) {
+        PyErr_SetString(PyExc_TypeError, "expected a packed word");
+        return 0;
+    }
+    *(Word *)word = load_word(PyBytes_AS_STRING(object), WORD_BYTES);
+    return 1;
+}
+
+/* ---- A hash map from (owner, bits) to a pointer ---- */
+
+typedef struct { const void *owner; Word key; void *value; } Entry;
+typedef struct { Entry *entries; size_t capacity, used; } Map;
+
+static inline Entry *map_slot(const Map *map, const void *owner, const Word *key) {
+    uint64_t hash = (uintptr_t)owner;
+    for (int i = 0; i < LIMBS; i++) {
+        hash = (hash ^ key->limb[i]) * 0x9E3779B97F4A7C15u;
+        hash ^= hash >> 32;
+    }
+    for (;; hash++) {
+        Entry *entry = &map->entries[hash & (map->capacity - 1)];
+        if (!entry->owner || (entry->owner == owner && same(&entry->key, key))) return entry;
+    }
+}
+
+static int map_grow(Map *map) {
+    Map larger = {NULL, map->capacity ? 2 * map->capacity : 1024, map->used};
+    if (!(larger.entries = PyMem_Calloc(larger.capacity, sizeof(Entry)))) return PyErr_NoMemory(), -1;
+    for (size_t i = 0; i < map->capacity; i++)
+        if (map->entries[i].owner) *map_slot(&larger, map->entries[i].owner, &map->entries[i].key) = map->entries[i];
+    PyMem_Free(map->entries);
+    *map = larger;
+    return 0;
+}
+
+/* The entry for a key, with a null value if it is new. */
+static Entry *map_add(Map *map, const void *owner, const Word *key) {
+    if (2 * map->used >= map->capacity && map_grow(map) < 0) return NULL;
+    Entry *entry = map_slot(map, owner, key);
+    if (!entry->owner) {
+        *entry = (Entry){owner, *key, NULL};
+        map->used++;
+    }
+    return entry;
+}
+
+static void map_release_objects(Map *map) {
+    for (size_t i = 0; i < map->capacity; i++) {
+        Py_XDECREF(map->entries[i].value);
+        map->entries[i] = (Entry){0};
+    }
+    map->used = 0;
+}
+
+/* ---- A growing text buffer; a failed allocation is noted, and reported once ---- */
+
+typedef struct { char *data; size_t size, capacity; int failed; } Text;
+
+static inline char *extend(Text *text, size_t size) {
+    if (text->size + size >= text->capacity) {
+        size_t capacity = 2 * (text->size + size) + 256;
+        char *data = PyMem_Realloc(text->data, capacity);
+        if (!data) return text->failed = 1, NULL;
+        text->data = data;
+        text->capacity = capacity;
+    }
+    text->size += size;
+    return text->data + text->size - size;
+}
+
+static inline void append(Text *text, const char *data, size_t size) {
+    char *place = extend(text, size);
+    if (place) memcpy(place, data, size);
+}
+
+static const char LOWER[] = "0123456789abcdef", UPPER[] = "0123456789ABCDEF";
+
+static inline void append_hex(Text *text, uint64_t value, int digits, const char *alphabet) {
+    while (digits < 16 && value >> 4 * digits) digits++;
+    char *place = extend(text, digits);
+    for (; place && digits--; value >>= 4) place[digits] = alphabet[value & 15];
+}
+
+static int append_string(Text *text, PyObject *string) {
+    Py_ssize_t size;
+    const char *data = PyUnicode_AsUTF8AndSize(string, &size);
+    if (!data) return -1;
+    append(text, data, size);
+    return 0;
+}
+
+/* ---- The mirror of a table. Its pointers borrow from descriptions that the core keeps alive ---- */
+
+typedef struct { Word mask, match, field; Py_ssize_t size; } Tail;
+
+typedef struct {
+    PyObject *codec;
+    const char *lead, *branch_bits;
+    Py_ssize_t lead_size, branch_width, tail_count;
+    Word mask;
+    Tail *tails;
+    unsigned long long branch_flip;
+    int branch_scale, shows_address;
+} Slot;
+
+typedef struct {
+    PyObject *object;
+    const char *head;
+    Py_ssize_t head_size, size, slot_count;
+    Word mask, match;
+    Slot *slots;
+    int has_tail;
+} Form;
+
+typedef struct {
+    PyObject *node; /* None in a leaf */
+    Word mask;
+    Py_ssize_t form_count;
+    Form *forms;
+} Step;
+
+typedef struct {
+    PyObject_HEAD
+    PyObject *kept, *descend, *show, *show_data;
+    Py_ssize_t unit, longest;
+    Step *root;
+    Map steps, texts;
+} Core;
+
+/* Zeroed memory that lives as long as the core. */
+static void *allocate(Core *core, size_t count, size_t size) {
+    PyObject *block = PyByteArray_FromStringAndSize(NULL, count * size + 1);
+    if (!block) return NULL;
+    int failed = PyList_Append(core->kept, block);
+    Py_DECREF(block);
+    return failed ? NULL : memset(PyByteArray_AS_STRING(block), 0, count * size);
+}
+
+static int read_slot(Core *core, PyObject *description, Slot *slot) {
+    PyObject *tails;
+    if (!PyArg_ParseTuple(description, "Oy#O&O!y#Kip", &slot->codec, &slot->lead, &slot->lead_size, to_word, &slot->mask,
+                          &PyTuple_Type, &tails, &slot->branch_bits, &slot->branch_width, &slot->branch_flip,
+                          &slot->branch_scale, &slot->shows_address))
+        return -1;
+    int fits = slot->branch_width <= 64;
+    for (Py_ssize_t i = 0; i < slot->branch_width; i++) fits &= (uint8_t)slot->branch_bits[i] < 8 * WORD_BYTES;
+    if (!fits) return PyErr_SetString(PyExc_ValueError, "a branch field is too wide"), -1;
+    slot->tail_count = PyTuple_GET_SIZE(tails);
+    if (!(slot->tails = allocate(core, slot->tail_count, sizeof(Tail)))) return -1;
+    for (Py_ssize_t i = 0; i < slot->tail_count; i++) {
+        Tail *tail = &slot->tails[i];
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(tails, i), "O&O&O&n", to_word, &tail->mask, to_word, &tail->match,
+                              to_word, &tail->field, &tail->size))
+            return -1;
+    }
+    return 0;
+}
+
+static int read_form(Core *core, PyObject *description, Form *form) {
+    PyObject *slots;
+    if (!PyArg_ParseTuple(description, "Oy#O&O&nO!", &form->object, &form->head, &form->head_size, to_word, &form->mask,
+                          to_word, &form->match, &form->size, &PyTuple_Type, &slots))
+        return -1;
+    if (form->size < 1) return PyErr_SetString(PyExc_ValueError, "a form has no size"), -1;
+    form->slot_count = PyTuple_GET_SIZE(slots);
+    if (!(form->slots = allocate(core, form->slot_count, sizeof(Slot)))) return -1;
+    for (Py_ssize_t i = 0; i < form->slot_count; i++) {
+        if (read_slot(core, PyTuple_GET_ITEM(slots, i), &form->slots[i]) < 0) return -1;
+        form->has_tail |= form->slots[i].tail_count > 0;
+    }
+    return 0;
+}
+
+static Step *read_step(Core *core, PyObject *description) {
+    PyObject *forms;
+    Step *step = allocate(core, 1, sizeof(Step));
+    if (!step || PyList_Append(core->kept, description) < 0 ||
+        !PyArg_ParseTuple(description, "OO&O!", &step->node, to_word, &step->mask, &PyTuple_Type, &forms))
+        return NULL;
+    step->form_count = PyTuple_GET_SIZE(forms);
+    if (!(step->forms = allocate(core, step->form_count, sizeof(Form)))) return NULL;
+    for (Py_ssize_t i = 0; i < step->form_count; i++)
+        if (read_form(core, PyTuple_GET_ITEM(forms, i), &step->forms[i]) < 0) return NULL;
+    return step;
+}
+
+/* ---- Decoding ---- */
+
+static const Step *find_leaf(Core *core, const Word *word) {
+    const Step *step = core->root;
+    while (step->node != Py_None) {
+        Word key = masked(word, &step->mask);
+        Step *next = map_slot(&core->steps, step, &key)->value;
+        if (!next) {
+            PyObject *description = PyObject_CallFunction(core->descend, "Oy#", step->node, word, (Py_ssize_t)WORD_BYTES);
+            next = description ? read_step(core, description) : NULL;
+            Py_XDECREF(description);
+            Entry *entry = next ? map_add(&core->steps, step, &key) : NULL;
+            if (!entry) return NULL;
+            entry->value = next;
+        }
+        step = next;
+    }
+    return step;
+}
+
+/* A string or None, borrowed until the next call into Python. */
+static inline PyObject *operand_text(Core *core, const Slot *slot, const Word *word) {
+    Word key = masked(word, &slot->mask);
+    for (const Tail *tail = slot->tails; tail < slot->tails + slot->tail_count; tail++)
+        if (matches(word, &tail->mask, &tail->match))
+            for (int i = 0; i < LIMBS; i++) key.limb[i] |= word->limb[i] & tail->field.limb[i];
+    PyObject *text = map_slot(&core->texts, slot->codec, &key)->value;
+    if (text) return text;
+    if (!(text = PyObject_CallFunction(core->show, "Oy#", slot->codec, &key, (Py_ssize_t)WORD_BYTES))) return NULL;
+    if (text != Py_None && !PyUnicode_CheckExact(text)) {
+        Py_DECREF(text);
+        return PyErr_SetString(PyExc_TypeError, "a codec must return a string or None"), NULL;
+    }
+    if (core->texts.used > TEXT_CACHE_LIMIT) map_release_objects(&core->texts);
+    Entry *entry = map_add(&core->texts, slot->codec, &key);
+    if (!entry) return Py_DECREF(text), NULL;
+    Py_XDECREF(entry->value);
+    return entry->value = text;
+}
+
+static int64_t branch_distance(const Slot *slot, const Word *word) {
+    uint64_t value = 0, sign = (uint64_t)1 << (slot->branch_width - 1);
+    for (Py_ssize_t i = 0; i < slot->branch_width; i++) value |= (uint64_t)word_bit(word, (uint8_t)slot->branch_bits[i]) << i;
+    return (int64_t)((((value ^ slot->branch_flip) ^ sign) - sign) * (uint64_t)slot->branch_scale);
+}
+
+static Py_ssize_t size_of(const Form *form, const Word *word) {
+    Py_ssize_t size = form->size;
+    for (const Slot *slot = form->slots; form->has_tail && slot < form->slots + form->slot_count; slot++)
+        for (const Tail *tail = slot->tails; tail < slot->tails + slot->tail_count; tail++)
+            if (tail->size > size && matches(word, &tail->mask, &tail->match)) size = tail->size;
+    return size;
+}
+
+enum { STARTS = 1, WANTED = 2, LABELLED = STARTS | WANTED };
+
+/* One walk over some code. In a listing, `marks` has a byte for each unit of it. */
+typedef struct {
+    Core *core;
+    const uint8_t *code;
+    Py_ssize_t size, offset;
+    uint64_t address;
+    Text text;
+    uint8_t *marks;
+    const char *label_prefix;
+} Walk;
+
+static uint8_t *mark_at(const Walk *walk, uint64_t offset) {
+    if (!walk->marks || offset >= (uint64_t)walk->size || offset % walk->core->unit) return NULL;
+    return &walk->marks[offset / walk->core->unit];
+}
+
+static void append_label(Walk *walk, uint64_t offset) {
+    append(&walk->text, walk->label_prefix, strlen(walk->label_prefix));
+    append_hex(&walk->text, walk->address + offset, 1, LOWER);
+}
+
+/* Append a branch operand, unless its codec has to. */
+static int append_branch(Walk *walk, const Slot *slot, const Word *word, Py_ssize_t size) {
+    uint64_t offset = (uint64_t)walk->offset + size + branch_distance(slot, word);
+    const uint8_t *mark = mark_at(walk, offset);
+    int labelled = mark && *mark == LABELLED;
+    if (!labelled && !slot->shows_address) return 0;
+    append(&walk->text, slot->lead, slot->lead_size);
+    if (labelled) return append_label(walk, offset), 1;
+    int negative = (int64_t)offset < 0 && -offset > walk->address;
+    append(&walk->text, negative ? "-0x" : "0x", 2 + negative);
+    append_hex(&walk->text, negative ? -(walk->address + offset) : walk->address + offset, 1, LOWER);
+    return 1;
+}
+
+/* 1 if the form's operands all decode, 0 if not, -1 on an error. */
+static int append_form(Walk *walk, const Form *form, const Word *word, Py_ssize_t size) {
+    append(&walk->text, form->head, form->head_size);
+    for (const Slot *slot = form->slots; slot < form->slots + form->slot_count; slot++) {
+        if (slot->branch_width && append_branch(walk, slot, word, size)) continue;
+        PyObject *text = operand_text(walk->core, slot, word);
+        if (!text) return -1;
+        if (text == Py_None) return 0;
+        if (!PyUnicode_GET_LENGTH(text)) continue;
+        append(&walk->text, slot->lead, slot->lead_size);
+        if (append_string(&walk->text, text) < 0) return -1;
+    }
+    return 1;
+}
+
+typedef struct { const Form *form; /* null for data */ Py_ssize_t size; Word word; } Item;
+
+/* Decode the item at the walk's offset, and append its text. */
+static int append_item(Walk *walk, Item *item) {
+    Core *core = walk->core;
+    Py_ssize_t left = walk->size - walk->offset;
+    item->word = load_word(walk->code + walk->offset, left);
+    left = Py_MIN(left, core->longest);
+    const Step *leaf = find_leaf(core, &item->word);
+    if (!leaf) return -1;
+    size_t start = walk->text.size;
+    for (item->form = leaf->forms; item->form < leaf->forms + leaf->form_count; item->form++) {
+        if (!matches(&item->word, &item->form->mask, &item->form->match)) continue;
+        if ((item->size = size_of(item->form, &item->word)) > left) continue;
+        int status = append_form(walk, item->form, &item->word, item->size);
+        if (status) return walk->text.failed ? (PyErr_NoMemory(), -1) : status;
+        walk->text.size = start;
+    }
+    item->form = NULL;
+    item->size = Py_MIN(left, core->unit);
+    PyObject *text = PyObject_CallFunction(core->show_data, "y#", walk->code + walk->offset, item->size);
+    int status = text ? append_string(&walk->text, text) : -1;
+    Py_XDECREF(text);
+    return walk->text.failed ? (PyErr_NoMemory(), -1) : status;
+}
+
+static PyObject *core_decode(Core *core, PyObject *args) {
+    Py_buffer code;
+    Py_ssize_t offset, count;
+    unsigned long long address;
+    if (!PyArg_ParseTuple(args, "y*nKn", &code, &offset, &address, &count)) return NULL;
+    Walk walk = {.core = core, .code = code.buf, .size = code.len, .offset = Py_MAX(offset, 0), .address = address};
+    PyObject *items = PyList_New(0);
+    for (Item item; items && walk.offset < walk.size && count-- > 0; walk.offset += item.size) {
+        PyObject *tuple = NULL;
+        item.size = walk.text.size = 0;
+        if (append_item(&walk, &item) >= 0)
+            tuple = Py_BuildValue("Ons#", item.form ? item.form->object : Py_None, item.size, walk.text.data,
+                                  (Py_ssize_t)walk.text.size);
+        if (!tuple || PyList_Append(items, tuple) < 0) Py_CLEAR(items);
+        Py_XDECREF(tuple);
+    }
+    PyMem_Free(walk.text.data);
+    PyBuffer_Release(&code);
+    return items;
+}
+
+/* ---- Listings ---- */
+
+static int mark_labels(Walk *walk) {
+    for (Item item; walk->offset < walk->size; walk->offset += item.size) {
+        walk->text.size = 0;
+        if (append_item(walk, &item) < 0) return -1;
+        uint8_t *mark = mark_at(walk, walk->offset);
+        if (mark) *mark |= STARTS;
+        for (Py_ssize_t i = 0; item.form && i < item.form->slot_count; i++) {
+            const Slot *slot = &item.form->slots[i];
+            if (slot->branch_width && (mark = mark_at(walk, (uint64_t)walk->offset + item.size + branch_distance(slot, &item.word))))
+                *mark |= WANTED;
+        }
+    }
+    walk->text.size = walk->offset = 0;
+    return 0;
+}
+
+static void append_words(Text *text, const uint8_t *bytes, Py_ssize_t size, Py_ssize_t unit) {
+    if (size % unit) unit = 1;
+    char *place = extend(text, 2 * size + size / unit);
+    for (Py_ssize_t start = 0; place && start < size; start += unit) {
+        *place++ = ' ';
+        for (Py_ssize_t i = start + unit - 1; i >= start; i--) {
+            *place++ = UPPER[bytes[i] >> 4];
+            *place++ = UPPER[bytes[i] & 15];
+        }
+    }
+}
+
+static int flush(Text *text, PyObject *write) {
+    if (text->failed) return PyErr_NoMemory(), -1;
+    PyObject *result = PyObject_CallFunction(write, "y#", text->data ? text->data : "", (Py_ssize_t)text->size);
+    text->size = 0;
+    Py_XDECREF(result);
+    return result ? PyErr_CheckSignals() : -1;
+}
+
+static int write_lines(Walk *walk, Py_ssize_t width, const char *comment, int address_digits, PyObject *write) {
+    Text *text = &walk->text;
+    size_t comment_size = strlen(comment);
+    for (Item item; walk->offset < walk->size; walk->offset += item.size) {
+        const uint8_t *mark = mark_at(walk, walk->offset);
+        if (mark && *mark == LABELLED) {
+            append_label(walk, walk->offset);
+            append(text, ":\n", 2);
+        }
+        append(text, "\t", 1);
+        size_t start = text->size;
+        if (append_item(walk, &item) < 0) return -1;
+        Py_ssize_t gap = Py_MAX(1, width - (Py_ssize_t)(text->size - start));
+        char *place = extend(text, gap);
+        if (place) memset(place, ' ', gap);
+        append(text, comment, comment_size);
+        append_hex(text, walk->address + walk->offset, address_digits, UPPER);
+        append(text, ":", 1);
+        append_words(text, walk->code + walk->offset, item.size, walk->core->unit);
+        append(text, "\n", 1);
+        if (text->size >= FLUSH_BYTES && flush(text, write) < 0) return -1;
+    }
+    return flush(text, write);
+}
+
+static PyObject *core_listing(Core *core, PyObject *args) {
+    Py_buffer code;
+    unsigned long long address;
+    Py_ssize_t width;
+    const char *comment, *label_prefix;
+    int address_digits;
+    PyObject *write;
+    if (!PyArg_ParseTuple(args, "y*K(nsis)O", &code, &address, &width, &comment, &address_digits, &label_prefix, &write))
+        return NULL;
+    Walk walk = {.core = core, .code = code.buf, .size = code.len, .address = address, .label_prefix = label_prefix};
+    int status = -1;
+    if (!(walk.marks = PyMem_Calloc(code.len / core->unit + 1, 1))) PyErr_NoMemory();
+    else if (mark_labels(&walk) == 0) status = write_lines(&walk, width, comment, Py_MAX(address_digits, 1), write);
+    PyMem_Free(walk.marks);
+    PyMem_Free(walk.text.data);
+    PyBuffer_Release(&code);
+    return status < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+/* ---- The type and the module ---- */
+
+static PyObject *core_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    PyObject *root;
+    Core *core = (Core *)type->tp_alloc(type, 0);
+    if (!core) return NULL;
+    if (!PyArg_ParseTuple(args, "OOOOnn", &root, &core->descend, &core->show, &core->show_data, &core->unit, &core->longest) ||
+        !(core->kept = PySequence_List(args)) || map_grow(&core->steps) < 0 || map_grow(&core->texts) < 0 ||
+        !(core->root = read_step(core, root)))
+        return Py_DECREF(core), NULL;
+    if (core->unit < 1 || core->longest < core->unit || core->longest > WORD_BYTES) {
+        PyErr_SetString(PyExc_ValueError, "instruction sizes are out of range");
+        return Py_DECREF(core), NULL;
+    }
+    return (PyObject *)core;
+}
+
+static void core_dealloc(Core *core) {
+    map_release_objects(&core->texts);
+    PyMem_Free(core->texts.entries);
+    PyMem_Free(core->steps.entries);
+    Py_XDECREF(core->kept);
+    Py_TYPE(core)->tp_free(core);
+}
+
+static PyMethodDef core_methods[] = {
+    {"decode", (PyCFunction)core_decode, METH_VARARGS, "See Decoder.decode."},
+    {"listing", (PyCFunction)core_listing, METH_VARARGS, "See Decoder.listing."},
+    {0},
+};
+
+static PyTypeObject CoreType = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "gpuisa.engine._core.Core",
+    .tp_basicsize = sizeof(Core),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = core_new,
+    .tp_dealloc = (destructor)core_dealloc,
+    .tp_methods = core_methods,
+};
+
+static PyModuleDef core_module = {PyModuleDef_HEAD_INIT, .m_name = "gpuisa.engine._core", .m_size = -1};
+
+PyMODINIT_FUNC PyInit__core(void) {
+    PyObject *module = PyModule_Create(&core_module);
+    if (module && (PyModule_AddType(module, &CoreType) < 0 || PyModule_AddIntMacro(module, WORD_BYTES) < 0))
+        Py_CLEAR(module);
+    return module;
+}

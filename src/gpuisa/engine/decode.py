@@ -1,0 +1,96 @@
+"""Bytes to forms and text, in Python. `native` does the same in C, and tests hold the two together."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from gpuisa.engine.data import show_data
+from gpuisa.engine.form import Form, Slot
+from gpuisa.engine.table import Table
+
+Item = tuple[Form | None, int, str]
+"""A form (None for data), a size and the text."""
+
+Code = bytes | memoryview
+
+
+class Style(NamedTuple):
+    """The look of a listing: the text fills `width` columns, then come `comment`, the address and the words."""
+
+    width: int = 59
+    comment: str = "// "
+    address_digits: int = 12
+    label_prefix: str = ".L"
+
+
+def slot_text(slot: Slot, word: int, end: int) -> str | None:
+    """The text of one operand of the instruction that ends at address `end`."""
+    branch = slot.codec.branch
+    if branch and branch.shows_address:
+        return hex(branch.destination(word, end))
+    return slot.codec.text(word)
+
+
+def form_text(
+    form: Form, word: int, end: int, labels: Mapping[int, str] | None = None, echoes: Mapping[str, str] | None = None
+) -> str | None:
+    """None if an operand does not decode. `labels` names addresses, and `echoes` gives the text of some operands."""
+    parts = [form.head]
+    for slot in form.slots:
+        text = slot_text(slot, word, end)
+        if text is None:
+            return None
+        if labels and slot.codec.branch:
+            text = labels.get(slot.codec.branch.destination(word, end), text)
+        if echoes:
+            text = echoes.get(slot.name, text)
+        if text:
+            parts += slot.lead, text
+    return "".join(parts)
+
+
+def destinations(form: Form, word: int, end: int) -> list[int]:
+    return [slot.codec.branch.destination(word, end) for slot in form.slots if slot.codec.branch]
+
+
+class Decoder:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+
+    def decode(self, code: Code, offset: int, address: int, count: int) -> list[Item]:
+        """Up to `count` items, from `offset` on. `address` is that of the start of `code`."""
+        items: list[Item] = []
+        while offset < len(code) and len(items) < count:
+            items.append(self._item(bytes(code[offset : offset + self.table.longest]), address + offset))
+            offset += items[-1][1]
+        return items
+
+    def _item(self, data: bytes, address: int) -> Item:
+        word = int.from_bytes(data, "little")
+        for form in self.table.candidates(word):
+            if word & form.mask == form.match and (size := form.size_of(word)) <= len(data):
+                text = form_text(form, word, address + size)
+                if text is not None:
+                    return form, size, text
+        data = data[: self.table.unit]
+        return None, len(data), show_data(data)
+
+    def listing(self, code: Code, address: int, style: Style, write: Callable[[bytes], object]) -> None:
+        """Write a line for each item, and a label wherever a branch lands on one."""
+        placed, wanted, offset = [], set(), 0
+        for form, size, text in self.decode(code, 0, address, len(code)):
+            data = bytes(code[offset : offset + size])
+            placed.append((address + offset, data, form, text))
+            offset += size
+            if form:
+                wanted.update(destinations(form, int.from_bytes(data, "little"), address + offset))
+        labels = {at: f"{style.label_prefix}{at:x}" for at, *_ in placed if at in wanted}
+        lines, unit = [], self.table.unit
+        for at, data, form, text in placed:
+            if at in labels:
+                lines.append(f"{labels[at]}:\n")
+            if form and any(slot.codec.branch for slot in form.slots):
+                text = form_text(form, int.from_bytes(data, "little"), at + len(data), labels) or text
+            step = 1 if len(data) % unit else unit
+            words = " ".join(data[start : start + step][::-1].hex().upper() for start in range(0, len(data), step))
+            lines.append(f"\t{text + ' ':{style.width}}{style.comment}{at:0{style.address_digits}X}: {words}\n")
+        write("".join(lines).encode())

@@ -1,0 +1,145 @@
+"""One way to encode one instruction."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from gpuisa.engine.codec import Codec, Tail
+from gpuisa.engine.fields import Field, Layout, mask_of, set_bits
+
+
+class TableError(Exception):
+    """A description that contradicts itself."""
+
+
+class Slot(NamedTuple):
+    """An operand of a form."""
+
+    name: str
+    codec: Codec
+    lead: str = ", "
+    """Printed before the operand, unless its text is empty."""
+    optional: bool = False
+    """A positional operand that may be left out, together with the form's other optional ones."""
+    rank: int = 0
+    """Operands must be written in order of rank."""
+
+
+class Violation(NamedTuple):
+    message: str
+    slot: Slot | None = None
+
+
+class Rule(NamedTuple):
+    """A limit that spans operands. Words that break it still decode, and `source` names the rule."""
+
+    name: str
+    check: Callable[["Form", int], Violation | None]
+
+
+class Effects(NamedTuple):
+    """What a form does that its operands do not show."""
+
+    reads: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    flow: str = "next"
+    """`next`, `jump`, `branch` (conditional), `call`, `indirect`, `trap` or `end`."""
+
+
+class Behaviour(NamedTuple):
+    """What listing never needs to know of a form, and so is worked out on demand."""
+
+    access: Sequence[str] = ()
+    """For each slot `r`, `w` or `rw`: what happens to the registers it names."""
+    effects: Effects = Effects()
+    rules: Sequence[Rule] = ()
+
+
+class Form:
+    """Fixed bits, a mnemonic and operands.
+
+    `reserved` marks the bits that are neither fixed nor in an operand, and `defaults` gives their usual values.
+    Of two forms that match one word, the higher `priority` is tried first.
+    """
+
+    def __init__(
+        self,
+        mnemonic: str,
+        encoding: str,
+        layout: Layout,
+        size: int,
+        mask: int,
+        match: int,
+        slots: Sequence[Slot],
+        *,
+        reserved: int = 0,
+        defaults: int = 0,
+        behaviour: Callable[["Form"], Behaviour] = lambda form: Behaviour("r" * len(form.slots)),
+        priority: int = 0,
+        head: str | None = None,
+    ) -> None:
+        self.mnemonic, self.encoding, self.layout, self.size = mnemonic, encoding, layout, size
+        self.mask, self.match, self.reserved = mask, match, reserved
+        self.slots: tuple[Slot, ...] = tuple(slots)
+        self._behaviour, self.priority = behaviour, priority
+        self.head = mnemonic if head is None else head
+        self.tails: tuple[Tail, ...] = tuple(dict.fromkeys(tail for slot in slots for tail in slot.codec.tails))
+        owned = 0
+        for slot in slots:
+            owned |= mask_of(slot.codec.fields)
+            defaults |= slot.codec.default
+        self.defaults = defaults & ~mask | match
+        if reserved & (mask | owned):
+            raise TableError(f"{self}: reserved bits {set_bits(reserved & (mask | owned))} have another owner")
+        if unowned := ((1 << 8 * size) - 1) ^ (mask | owned | reserved):
+            raise TableError(f"{self}: bits {set_bits(unowned)} have no owner, or lie outside it")
+
+    def __repr__(self) -> str:
+        return f"<{self.encoding} form of {self.mnemonic}>"
+
+    def size_of(self, word: int) -> int:
+        size = self.size
+        for tail in self.tails:
+            if word & tail.mask == tail.match:
+                size = max(size, tail.size)
+        return size
+
+    def overlaps(self, other: "Form") -> bool:
+        return not (self.match ^ other.match) & self.mask & other.mask
+
+    def fields_of(self, word: int) -> list[Field]:
+        """Every bit of `word`, each in exactly one field."""
+        tails = (tail.field for tail in self.tails if word & tail.mask == tail.match)
+        return [*self.fields, *dict.fromkeys(tails)]
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        fields = list(dict.fromkeys(field for slot in self.slots for field in slot.codec.fields))
+        if sum(len(field.bits) for field in fields) != mask_of(fields).bit_count():
+            raise TableError(f"{self}: its operands' fields overlap")
+        for name, mask in (("fixed", self.mask & ~mask_of(fields)), ("reserved", self.reserved)):
+            named, rest = self.layout.name_bits(mask)
+            fields += [*named, Field(name, set_bits(rest))] if rest else named
+        return tuple(sorted(fields, key=lambda field: min(field.bits)))
+
+    @cached_property
+    def behaviour(self) -> Behaviour:
+        return self._behaviour(self)
+
+    @cached_property
+    def positional(self) -> tuple[Slot, ...]:
+        return tuple(slot for slot in self.slots if not slot.codec.keywords)
+
+    @cached_property
+    def named(self) -> dict[str, Slot]:
+        return {keyword: slot for slot in self.slots for keyword in slot.codec.keywords}
+
+    @cached_property
+    def required(self) -> tuple[Slot, ...]:
+        """Named operands that must be written: those with no default, and those the form fixes to another value."""
+        return tuple(
+            slot
+            for slot in self.slots
+            if slot.codec.keywords
+            and (slot.codec.required or (slot.codec.default ^ self.match) & self.mask & mask_of(slot.codec.fields))
+        )

@@ -1,0 +1,100 @@
+"""The forms of one target, and the tree that finds them. Both are built only as far as they are used."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+from gpuisa.engine.form import Form, TableError
+
+
+class Family(NamedTuple):
+    """Forms that share some fixed bits, and are told apart by the bits in `opcode_mask`."""
+
+    mask: int
+    match: int
+    opcode_mask: int
+    forms: Callable[[int], Sequence[Form]]
+    """The forms for the opcode in a word."""
+
+
+class Statement(NamedTuple):
+    """A line cut into its mnemonic and the texts of its operands."""
+
+    mnemonic: str
+    pieces: list[str]
+
+
+class Node:
+    """Looks at the bits in `mask`, and leads to another node or to the forms that remain."""
+
+    def __init__(self, pending: Sequence[Family], found: Sequence[Form] = (), seen: int = 0) -> None:
+        self._pending, self._found = pending, found
+        untested = [(family.mask | family.opcode_mask) & ~seen for family in pending]
+        shared = -1
+        for mask in untested:
+            shared &= mask
+        self.mask = shared or untested[0]
+        self._seen = seen | self.mask
+        self._children: dict[int, Node | tuple[Form, ...]] = {}
+
+    def child(self, word: int) -> "Node | tuple[Form, ...]":
+        key = word & self.mask
+        if key not in self._children:
+            self._children[key] = self._grow(word)
+        return self._children[key]
+
+    def _grow(self, word: int) -> "Node | tuple[Form, ...]":
+        pending, found = [], list(self._found)
+        for family in self._pending:
+            if (word ^ family.match) & family.mask & self._seen:
+                continue
+            if (family.mask | family.opcode_mask) & ~self._seen:
+                pending.append(family)
+            else:
+                found += family.forms(word)
+        if pending:
+            return Node(pending, found, self._seen)
+        for first, second in combinations(found, 2):
+            if first.priority == second.priority and first.overlaps(second):
+                raise TableError(f"{first} and {second} overlap, and neither has priority")
+        return tuple(sorted(found, key=lambda form: -form.priority))
+
+
+class Table:
+    """One target in one dialect. An instruction set subclasses this."""
+
+    unit: int
+    """The bytes in one word of a listing, and in an item of data."""
+    longest: int
+    """The size of the longest instruction."""
+    comment: str
+    """A pattern for what starts a comment that runs to the end of the line."""
+
+    def families(self) -> Sequence[Family]:
+        raise NotImplementedError
+
+    def forms(self) -> Iterator[Form]:
+        raise NotImplementedError
+
+    def split(self, line: str) -> Statement:
+        """Cut up a line that has no comment. Raises `Mismatch` if it is malformed."""
+        raise NotImplementedError
+
+    def spelled(self, mnemonic: str) -> Sequence[Form]:
+        """The forms that a mnemonic may stand for, in order of preference."""
+        raise NotImplementedError
+
+    def mnemonics(self) -> Iterable[str]:
+        raise NotImplementedError
+
+    @cached_property
+    def root(self) -> Node:
+        return Node(self.families())
+
+    def candidates(self, word: int) -> tuple[Form, ...]:
+        """The few forms that `word` may be, in the order in which to try them."""
+        step: Node | tuple[Form, ...] = self.root
+        while isinstance(step, Node):
+            step = step.child(word)
+        return step

@@ -1,0 +1,32 @@
+"""The errors that users see. Each is one clear message, never a traceback."""
+
+
+class Error(Exception):
+    """The base of every error gpuisa raises."""
+
+
+class TargetError(Error):
+    """An unknown target, feature or syntax."""
+
+
+class FormatError(Error):
+    """A file that is damaged, or not in a format gpuisa reads."""
+
+
+class DecodeError(Error):
+    """Bytes that are not an instruction of the target."""
+
+
+class AsmError(Error):
+    """Text that does not assemble. `line` and `column` count from 1; `text` is the offending line."""
+
+    def __init__(self, message: str, text: str = "", column: int = 1, line: int = 1, file: str = "") -> None:
+        super().__init__(message, text, column, line, file)
+        self.message, self.text, self.column, self.line, self.file = message, text, column, line, file
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class AsmWarning(UserWarning):
+    """Text that assembles, but perhaps not to what its author meant."""

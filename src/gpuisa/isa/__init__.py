@@ -1,0 +1,1 @@
+"""Instruction sets: formats, codecs, rules and table data. Knows no file format."""

@@ -1,0 +1,80 @@
+"""What each instruction reads, writes and does to control flow, by patterns over its mnemonic."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+
+from gpuisa.engine.form import Effects
+from gpuisa.isa.amd.chips import Chip
+
+_LOGIC = r"(and|or|xor|nand|nor|xnor|(andn|orn|and_not|or_not)[012])"
+_VECTOR = r"(v|ds|lds|buffer|tbuffer|flat|global|scratch|image)_.*|exp"
+
+# (pattern, reads, writes). `vcc` and `exec` are as wide as the wave. Every row that matches applies.
+_IMPLICIT = (
+    (rf"(?!v_(read|write)lane|v_nop|v_illegal|buffer_(wb|gl|inv))({_VECTOR})", "exec", ""),
+    (r"v_cmpx_.*", "", "exec"),
+    (r"v_div_fmas_.*|(.*::)?v_dual_cndmask_b32(::.*)?", "vcc", ""),
+    (r"[sv]_movrel.*|v_swaprel_b32|v_interp_(p1|p2|mov|p1ll|p1lv|p2_legacy)_f(16|32)|lds_.*", "m0", ""),
+    (r"s_sendmsg(halt)?|s_ttracedata|ds_(append|consume|.*_addtid_b32)|s_set_gpr_idx_(on|idx|mode)", "m0", ""),
+    (r"s_set_gpr_idx_(on|idx|mode)", "", "m0"),
+    (rf"s_({_LOGIC}|not|wqm|quadmask|lshl|lshr|ashr|bfe|min|max|abs|absdiff|bcnt[01]_i32)_[biu](32|64)", "", "scc"),
+    (r"s_(add|sub|addc|subb|addk|lshl\d_add)_[iu]32|s_cmpk?_.*|s_bitcmp.*|s_.*_(save|wr)exec_.*", "", "scc"),
+    (r"s_(addc|subb|cselect|cmovk?)_.*|s_cbranch_scc[01]", "scc", ""),
+    (r"s_.*_(save|wr)exec_b32", "exec_lo", "exec_lo"),
+    (r"s_.*_(save|wr)exec_b64|s_subvector_loop_.*|s_cbranch_([gi]_fork|join)", "exec_lo exec_hi", "exec_lo exec_hi"),
+    (r"s_cbranch_vccn?z", "vcc", ""),
+    (r"s_cbranch_execn?z", "exec", ""),
+)
+_BEFORE_GFX10 = ((r"(flat|scratch|s_scratch)_.*", "flat_scratch_lo flat_scratch_hi", ""),)
+
+_FLOW = (
+    (r"s_branch", "jump"),
+    (r"s_cbranch_(g_fork|join)|s_setpc_b64|s_rfe_.*", "indirect"),
+    (r"s_cbranch_.*|s_subvector_loop_.*", "branch"),
+    (r"s_call_b64|s_swappc_b64", "call"),
+    (r"s_endpgm.*|s_code_end|v_illegal", "end"),
+    (r"s_trap", "trap"),
+)
+
+# Destinations that are only read, and those that are read as well as written.
+_READ_ONLY = r"s_cmpk_.*|s_setreg_b32|s_waitcnt_.*cnt|s_cbranch_i_fork"
+_ACCUMULATING = (
+    r"s_(cmovk?|addk|mulk|bitset[01])_.*|s_subvector_loop_.*"
+    r"|v_(dual_|pk_)?(mac|fmac|dot\d(ac)?c)_.*|v_(cvt_pkaccum_u8_f32|writelane_b32|swap_b\d+|swaprel_b32|interp_p2_f32)"
+    r"|v_permlanex?16_b32|v_(mad|fma)_mix(lo|hi)_f16"
+    r"|.*_(read|load)_(.*_d16(_hi)?|d16_(hi_)?[biu]\d+|(format_d16_hi|d16_hi_format)_x)"
+)
+_EXCHANGED = {"src0": r"v_swap(rel)?_b\d+", "addr": r"ds_bvh_stack_rtn_b32"}
+
+
+def _matches(pattern: str, mnemonic: str) -> bool:
+    return re.fullmatch(pattern, mnemonic) is not None
+
+
+@cache
+def implicit_effects(chip: Chip, mnemonic: str) -> Effects:
+    rows = [row for row in _IMPLICIT + _BEFORE_GFX10 * (chip.level < 10) if _matches(row[0], mnemonic)]
+
+    def expand(lists: Iterable[str]) -> tuple[str, ...]:
+        names = (name for each in lists for name in each.split())
+        return tuple(
+            dict.fromkeys(
+                part for name in names for part in (chip.lane_mask(name) if name in ("vcc", "exec") else (name,))
+            )
+        )
+
+    flow = next((flow for pattern, flow in _FLOW if _matches(pattern, mnemonic)), "next")
+    return Effects(expand(row[1] for row in rows), expand(row[2] for row in rows), flow)
+
+
+def access(mnemonic: str, operand: str, returns: bool) -> str:
+    """`r`, `w` or `rw`. `returns` marks an atomic that hands back the old value."""
+    if operand in ("vdstx", "vdsty"):
+        mnemonic = mnemonic.split("::")[operand == "vdsty"]
+    is_data = operand in ("sdata", "vdata") and not mnemonic.startswith(("flat_", "global_", "scratch_"))
+    if is_data and "atomic" in mnemonic:
+        return "rw" if returns else "r"
+    if operand.startswith(("vdst", "sdst")) or (is_data and "store" not in mnemonic):
+        return "r" if _matches(_READ_ONLY, mnemonic) else "rw" if _matches(_ACCUMULATING, mnemonic) else "w"
+    return "rw" if operand in _EXCHANGED and _matches(_EXCHANGED[operand], mnemonic) else "r"

@@ -1,0 +1,332 @@
+"""The codecs for registers and constants."""
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+from gpuisa.engine.codec import Claim, Codec, Meaning, Mismatch, Tail
+from gpuisa.engine.expressions import Scope
+from gpuisa.engine.fields import Field
+from gpuisa.engine.spelling import either, nearest
+from gpuisa.isa.amd.encodings import LITERAL_CODE
+from gpuisa.isa.amd.numbers import (
+    F16,
+    F32,
+    INLINE_FLOATS,
+    INLINE_INTEGERS,
+    TYPES,
+    Constant,
+    NumberType,
+    fits,
+    parse_float,
+)
+from gpuisa.isa.amd.registers import SORTS, VGPR, Register, RegisterFile
+
+HIGH_HALF = 0x80
+"""In the short encodings, this bit of a 16-bit VGPR's number selects its high half."""
+
+
+class Accepted(NamedTuple):
+    """The sorts of value (see `SORTS`) that an operand takes, and how LLVM prints those it does not."""
+
+    takes: frozenset[str]
+    marks: frozenset[str] = frozenset()
+    """Printed with a complaint, which names `llvm_class` for a register."""
+    fails: frozenset[str] = frozenset()
+    """Not decoded at all."""
+    llvm_class: str = ""
+
+
+class Switches(NamedTuple):
+    """The one-bit fields that modify an operand."""
+
+    neg: Field | None = None
+    abs: Field | None = None
+    sext: Field | None = None
+    half: Field | None = None
+
+
+class _Typed(NamedTuple):
+    """An operand's text, less its modifiers."""
+
+    core: str
+    neg: bool
+    abs: bool
+    sext: bool
+    lit: bool
+
+
+def _unwrap(text: str, name: str) -> tuple[str, bool]:
+    found = re.fullmatch(rf"{name}\s*\((.*)\)", text) if text.startswith(name) else None
+    return (found[1].strip(), True) if found else (text, False)
+
+
+def _plain(value: int) -> str:
+    """A 32-bit value, spelled as an inline constant if it could be one."""
+    code = TYPES["b32"].inline_code(value)
+    return TYPES["b32"].show_inline(code) if code else hex(value)
+
+
+class Operand(Codec):
+    """A register or a constant.
+
+    The operand code is the field's value times `scale`, plus `base`. With `halves` it names 16-bit halves of VGPRs.
+    """
+
+    def __init__(
+        self,
+        registers: RegisterFile,
+        field: Field,
+        number_type: NumberType,
+        width: int,
+        accepted: Accepted,
+        *,
+        switches: Switches | None = None,
+        halves: bool = False,
+        scale: int = 1,
+        literal: Field | None = None,
+        refused: frozenset[str] = frozenset(),
+    ) -> None:
+        self.registers, self.field, self.type, self.width, self.accepted = (
+            registers,
+            field,
+            number_type,
+            width,
+            accepted,
+        )
+        self.switches, self.halves, self.scale, self.refused = switches or Switches(), halves, scale, refused
+        self.base = VGPR if field.limit == VGPR and "vgpr" in accepted.takes else 0
+        self.half_in_code = halves and not self.switches.half
+        self.fields = (field, *dict.fromkeys(switch for switch in self.switches if switch))
+        if literal and self.holds(LITERAL_CODE):
+            self.tails = (Tail(literal, field.mask, field.put(LITERAL_CODE)),)
+
+    def holds(self, code: int) -> bool:
+        return not code % self.scale and 0 <= code - self.base < self.field.limit * self.scale
+
+    @cached_property
+    def takes(self) -> frozenset[str]:
+        """Its class, less what its field, its width or the chip rule out."""
+        samples = self.registers.samples(self.width, present_only=True)
+        possible = {sort for sort, code in samples.items() if self.holds(code) and (sort != "literal" or self.tails)}
+        return self.accepted.takes & possible
+
+    def code(self, word: int) -> int:
+        return self.field.get(word) * self.scale + self.base
+
+    def sort(self, code: int) -> str:
+        if code in INLINE_INTEGERS or code in INLINE_FLOATS:
+            return "inline"
+        return "literal" if code == LITERAL_CODE else self.registers.sort(code)
+
+    def _register(self, word: int) -> Register:
+        code = self.code(word)
+        # Without true16, LLVM calls these v128 and up. The hardware takes them for high halves all the same.
+        if code < VGPR or not (self.halves or (code & HIGH_HALF and "high" in self.refused)):
+            return Register(code, self.width)
+        if self.switches.half:
+            return Register(code, 1, "lh"[self.switches.half.get(word)])
+        return Register(code & ~HIGH_HALF, 1, "h" if code & HIGH_HALF else "l")
+
+    def show(self, word: int) -> str | None:
+        code = self.code(word)
+        sort = self.sort(code)
+        text = None if sort in self.accepted.fails else self._show_value(word, code, sort)
+        return text and self._modified(text, word, is_constant=sort in ("inline", "literal"))
+
+    def _modified(self, text: str, word: int, is_constant: bool) -> str:
+        neg, absolute, sext, _ = (switch and switch.get(word) for switch in self.switches)
+        if absolute:
+            text = f"|{text}|"
+        if neg:
+            # `-1` would read as another constant.
+            text = f"neg({text})" if is_constant and text[0] not in "|l" else f"-{text}"
+        return f"sext({text})" if sext else text
+
+    def _show_value(self, word: int, code: int, sort: str) -> str | None:
+        marked = sort in self.accepted.marks
+        if sort == "literal" and not self.tails:
+            return None
+        if sort in ("inline", "literal"):
+            literal = self.tails[0].field.get(word) if sort == "literal" else None
+            if marked:
+                return (
+                    _plain(literal) if literal is not None else TYPES["b32"].show_inline(code)
+                ) + "/*Invalid immediate*/"
+            return self.type.show_inline(code) if literal is None else self.type.show_literal(literal)
+        register = self._register(word)
+        name = self.registers.spell(register.code, register.width)
+        if name and register.half:
+            name += f".{register.half}"
+        if name and marked:
+            name += f"/*Invalid register, operand has '{self.accepted.llvm_class}' register class*/"
+        return name
+
+    def meaning(self, word: int) -> Meaning:
+        code = self.code(word)
+        if code == LITERAL_CODE:
+            return Meaning("immediate", self.type.literal_value(self.tails[0].field.get(word)))
+        if self.sort(code) == "inline":
+            return Meaning("immediate", INLINE_INTEGERS.get(code, INLINE_FLOATS.get(code)))
+        register = self._register(word)
+        names = self.registers.dwords(register.code, register.width)
+        return Meaning("register", None, (f"{names[0]}.{register.half}",) if register.half else names)
+
+    @property
+    def accepts(self) -> str:
+        takes = self.takes
+        words = {"vgpr": "a VGPR half (.l or .h)" if self.halves else "a VGPR", "sgpr": "an SGPR"}
+        if self.width > 1:
+            words = {"vgpr": f"{self.width} VGPRs", "sgpr": f"{self.width} SGPRs"}
+        if self.half_in_code or "high" in self.refused:
+            words["vgpr"] += " below v128"
+        words |= {sort: SORTS[sort] for sort in ("inline", "literal")}
+        return either(
+            [text for sort, text in words.items() if sort in takes] or [SORTS[sort] for sort in SORTS if sort in takes]
+        )
+
+    def conflict(self, field: Field) -> str:
+        return "an instruction holds only one literal" if field.name == "literal" else super().conflict(field)
+
+    def _strip(self, text: str, scope: Scope) -> _Typed:
+        text, sext = _unwrap(text, "sext")
+        text, neg = _unwrap(text, "neg")
+        if text.startswith("-"):
+            rest = text[1:].lstrip()
+            if rest.startswith("-"):
+                raise Mismatch("'--' is ambiguous here; write neg(-N)")
+            if re.match(r"\||(abs|lit)\s*\(", rest) or self.registers.parse(rest, scope):
+                if neg:
+                    raise Mismatch("the operand is negated twice")
+                text, neg = rest, True
+        text, absolute = _unwrap(text, "abs")
+        if not absolute and len(text) > 2 and text[0] == text[-1] == "|":
+            text, absolute = text[1:-1].strip(), True
+        text, lit = _unwrap(text, "lit")
+        return _Typed(text, neg, absolute, sext, lit)
+
+    def parse(self, text: str, scope: Scope) -> Claim:
+        typed = self._strip(text, scope)
+        register = None if typed.lit else self.registers.parse(typed.core, scope)
+        # Where the encoding has no bits for them, neg and abs act on a float constant itself.
+        folds = not register and self.type.is_float and not (self.switches.neg or self.switches.abs)
+        claim = self._claim_register(register, typed.core) if register else self._claim_constant(typed, folds, scope)
+        for name in ("neg", "abs", "sext"):
+            switch, wanted = getattr(self.switches, name), getattr(typed, name)
+            if wanted and (name in self.refused or not switch) and not (folds and name != "sext"):
+                raise Mismatch(f"this operand takes no {name} modifier")
+            if switch:
+                claim = claim.plus(switch, wanted)
+        return claim._replace(echo=self._modified(claim.echo, claim.bits, is_constant=True)) if claim.echo else claim
+
+    def _claim_register(self, register: Register, text: str) -> Claim:
+        code, width, half = register
+        sort = self.registers.sort(code)
+        if sort not in self.takes:
+            if sort not in ("vgpr", "sgpr") and "sgpr" in self.takes and width in (0, self.width):
+                raise Mismatch(f"{text} is not allowed in this operand")
+            raise Mismatch(expected=self.accepts)
+        if width not in (0, self.width) or bool(half) != (self.halves and sort == "vgpr"):
+            raise Mismatch(expected=self.accepts)
+        if code >= VGPR + HIGH_HALF and (self.half_in_code or "high" in self.refused):
+            raise Mismatch(expected=self.accepts)
+        if half == "h" and self.half_in_code:
+            code |= HIGH_HALF
+        claim = Claim.of(self.field, (code - self.base) // self.scale)
+        return claim.plus(self.switches.half, half == "h") if half and self.switches.half else claim
+
+    def _claim_constant(self, typed: _Typed, folds: bool, scope: Scope) -> Claim:
+        takes = self.takes
+        if "inline" not in takes and "literal" not in takes:
+            raise Mismatch(expected=self.accepts)
+        if (
+            typed.core not in scope.symbols
+            and re.fullmatch(r"[A-Za-z_]\w*(\[.*\]|\.[a-z])?", typed.core)
+            and not scope.guessing
+        ):
+            hint = nearest(typed.core, [*self.registers.named, *scope.symbols])
+            hint = (
+                f"; did you mean '{typed.core.lower()}'?" if self.registers.parse(typed.core.lower(), scope) else hint
+            )
+            scope.lookups += 1
+            raise Mismatch(f"expected {self.accepts}, not '{typed.core}'{hint}")
+        constant = read_constant(self.type, typed.core, scope, typed.neg and folds, typed.abs and folds)
+        if constant.code and not typed.lit and "inline" in takes:
+            echo = TYPES["b32"].show_inline(constant.code) if self.type.name == "b16" else ""
+            return Claim(self.field.mask, self.field.put(constant.code), echo=echo)
+        if "literal" not in takes:
+            raise Mismatch(f"'{typed.core}' needs a literal, and this operand takes only inline constants")
+        if self.type.bits == 64 and (typed.neg or typed.abs) and parse_float(typed.core) is None:
+            raise Mismatch("an integer literal cannot stand for a negated or absolute 64-bit float")
+        if constant.literal is None:
+            raise Mismatch(f"'{typed.core}' is not an inline constant, and does not fit the 32-bit integer literal")
+        claim = Claim(self.field.mask, self.field.put(LITERAL_CODE), constant.warning, late=constant.late)
+        if typed.lit:
+            claim = claim._replace(echo=f"lit({constant.literal:#x})")
+        return claim.plus(self.tails[0].field, constant.literal)
+
+
+def read_constant(
+    number_type: NumberType, text: str, scope: Scope, negate: bool = False, absolute: bool = False
+) -> Constant:
+    real = parse_float(text)
+    if real is not None:
+        real = abs(real) if absolute else real
+        return number_type.from_float(-real if negate else real)
+    guesses = scope.guesses
+    value = scope.evaluate(text)
+    if scope.guesses > guesses:
+        return Constant(None, 0, late=True)
+    if value.places:
+        raise Mismatch(
+            f"'{text}' is an address, which is not known until the code is loaded; use a distance between labels"
+        )
+    constant = number_type.from_integer(value.number, negate, absolute)
+    return constant._replace(code=None, late=True) if value.late else constant
+
+
+class SecondDestination(Operand):
+    """The second result of a dual instruction. It has no lowest bit: that is the inverse of the first result's."""
+
+    def __init__(self, registers: RegisterFile, field: Field, first: Field, accepted: Accepted) -> None:
+        super().__init__(registers, Field(field.name, (first.bits[0], *field.bits), flip=1), TYPES["b32"], 1, accepted)
+        self.fields, self.context = (field,), (Field(first.name, first.bits[:1]),)
+
+    def conflict(self, field: Field) -> str:
+        return "one destination must be even and the other odd"
+
+
+class Literal(Codec):
+    """A constant that always takes the literal dword. A `plain` one is an integer, and prints in decimal when small."""
+
+    def __init__(self, field: Field, bits: int, plain: bool = False) -> None:
+        self.field, self.bits, self.plain = field, bits, plain
+        self.tails = (Tail(field),)
+
+    def show(self, word: int) -> str:
+        value = self.field.get(word)
+        return _plain(value) if self.plain else hex(value)
+
+    def parse(self, text: str, scope: Scope) -> Claim:
+        text, _ = _unwrap(text, "lit")
+        real = parse_float(text)
+        if real is not None and not self.plain:
+            return Claim.of(self.field, (F16 if self.bits == 16 else F32).encode(real))
+        if real is not None or re.fullmatch(r"[vs](\d+|\[.*\])", text):
+            raise Mismatch(expected=self.accepts)
+        constant = read_constant(TYPES["b32"], text, scope)
+        value = constant.literal or 0
+        if not fits(value - (value >> 31 << 32), self.bits):
+            raise Mismatch(f"{text} does not fit {self.bits} bits")
+        return Claim(self.field.mask, self.field.put(value), late=constant.late)
+
+    def meaning(self, word: int) -> Meaning:
+        value = self.field.get(word)
+        return Meaning("immediate", value if self.plain else (F16 if self.bits == 16 else F32).decode(value))
+
+    def conflict(self, field: Field) -> str:
+        return "an instruction holds only one literal"
+
+    @property
+    def accepts(self) -> str:
+        return f"a {self.bits}-bit {'integer' if self.plain else 'constant'}"

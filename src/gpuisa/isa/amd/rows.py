@@ -1,0 +1,118 @@
+"""A table row to a form."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+
+from gpuisa.engine.codec import Codec
+from gpuisa.engine.fields import Field, mask_of, parse_bits
+from gpuisa.engine.form import Behaviour, Form, Slot
+from gpuisa.isa.amd import effects
+from gpuisa.isa.amd.chips import Chip
+from gpuisa.isa.amd.encodings import Encoding
+from gpuisa.isa.amd.kinds import KINDS, Site, register_codec
+from gpuisa.isa.amd.modifiers import Refused
+from gpuisa.isa.amd.registers import RegisterFile
+from gpuisa.isa.amd.rules import NEVER, rules_for
+from gpuisa.isa.amd.syntax import DUAL, without_suffix
+
+ALTERNATIVE = "alternative"
+"""Marks a form that the assembler takes only when no other fits."""
+UNSUPPORTED = "unsupported"
+"""Marks a form that LLVM prints but never assembles."""
+NO_SUFFIX = "nosuffix"
+"""Marks a form that does not answer to its encoding's suffix."""
+TWO_SPACES = "spaced"
+"""Marks a form after whose mnemonic LLVM prints two spaces."""
+WAVE_TAGS = ("wave32", "wave64")
+OPTIONAL = "?"
+REFUSED = "refused"
+
+_ANY_ORDER = ({"glc", "slc", "dlc"}, {"soffset", "format"})
+_SLOT_NAMES = {"image_data": "vdata", "image_address": "vaddr", "dpp8_fi": "fi", "branch": "target"}
+
+
+class FormBuilder:
+    def __init__(self, chip: Chip, names: Callable[[str], Mapping[int, str]]) -> None:
+        self.chip, self.names, self.registers = chip, cache(names), RegisterFile(chip.generation)
+        # Forms share codecs, and with them the caches of operand text.
+        self._codecs: dict[tuple[str, str], Codec] = {}
+
+    def codec(self, encoding: Encoding, token: str) -> Codec:
+        key = encoding.name, token
+        if key not in self._codecs:
+            # `a|b` is a for wave32, b for wave64.
+            kind, *arguments = (part.split("|")[-self.chip.wave64] for part in token.split(":"))
+            site = Site(self.chip, self.registers, encoding.layout, self.names, tuple(arguments))
+            codec = register_codec(kind, site) if kind in encoding.registers else KINDS[kind](site)
+            self._codecs[key] = Refused(codec) if REFUSED in arguments else codec
+        return self._codecs[key]
+
+    def applies(self, row: str) -> bool:
+        return not row.endswith(WAVE_TAGS[not self.chip.wave64])
+
+    def form(self, encoding: Encoding, opcode: int, row: str) -> Form:
+        mnemonic, *tokens = row.split()
+        layout = encoding.layout
+        values = given = reserved = 0
+        operands = []
+        for token in tokens:
+            name, equals, value = token.partition("=")
+            if token.startswith("ignore:"):
+                reserved = mask_of(self._field(encoding, name) for name in token.removeprefix("ignore:").split(","))
+            elif equals and ":" not in name:
+                field = self._field(encoding, name)
+                values, given = values | field.put(int(value, 0)), given | field.mask
+            elif token not in (ALTERNATIVE, NO_SUFFIX, TWO_SPACES, UNSUPPORTED, *WAVE_TAGS):
+                operands.append(token)
+        plain = without_suffix(mnemonic)[0]
+        slots = self._slots(encoding, plain, operands)
+        if TWO_SPACES in tokens:
+            slots[0] = slots[0]._replace(lead="  ")
+        owned = mask_of(field for slot in slots for field in slot.codec.fields)
+        mask = (1 << 8 * encoding.size) - 1 & ~(owned | reserved) | given & ~reserved | layout.mask
+        match = layout.match | values & mask | (layout["op"].put(opcode) if "op" in layout.fields else 0)
+
+        def behaviour(form: Form) -> Behaviour:
+            access = tuple(effects.access(plain, slot.name, "glc=1" in tokens) for slot in form.slots)
+            rules = rules_for(self.chip, encoding.family, plain) + [NEVER] * (UNSUPPORTED in tokens)
+            return Behaviour(access, effects.implicit_effects(self.chip, plain), rules)
+
+        return Form(
+            mnemonic.replace(DUAL, f" {DUAL} "),
+            encoding.name,
+            layout,
+            encoding.size,
+            mask,
+            match,
+            slots,
+            reserved=reserved,
+            defaults=values,
+            behaviour=behaviour,
+            priority=encoding.priority,
+            head=mnemonic.partition(DUAL)[0],
+        )
+
+    @staticmethod
+    def _field(encoding: Encoding, name: str) -> Field:
+        return encoding.layout.fields.get(name) or Field(name, parse_bits(name))
+
+    def _slots(self, encoding: Encoding, mnemonic: str, tokens: list[str]) -> list[Slot]:
+        slots: list[Slot] = []
+        for token in tokens:
+            kind = token.rstrip(OPTIONAL).partition(":")[0]
+            codec = self.codec(encoding, token.rstrip(OPTIONAL))
+            taken = [slot.name for slot in slots]
+            if kind == "vcc":
+                name = "mask" if "src0" in taken else "sdst"
+            elif kind == "off":
+                name = "saddr" if "vaddr" in taken or "off" in taken else "off"
+            else:
+                name = _SLOT_NAMES.get(kind) or (
+                    "offset" if kind.endswith(("_offset", "_uoffset", "swizzle")) else kind
+                )
+            lead = " " if codec.keywords or taken in ([], ["target"]) else ", "
+            if kind == "vdsty":
+                lead = f" {DUAL} {mnemonic.partition(DUAL)[2]} "
+            rank = slots[-1].rank if taken and any({name, taken[-1]} <= group for group in _ANY_ORDER) else len(slots)
+            slots.append(Slot(name + "y" * (name in taken), codec, lead, token.endswith(OPTIONAL), rank))
+        return slots

@@ -1,0 +1,96 @@
+"""The limits that span several operands. Each has a name, by which `source` can waive it."""
+
+from gpuisa.engine.codecs import Fixed
+from gpuisa.engine.form import Form, Rule, Violation
+from gpuisa.isa.amd.chips import Chip
+from gpuisa.isa.amd.encodings import LITERAL_CODE
+from gpuisa.isa.amd.images import DIMENSIONS
+from gpuisa.isa.amd.operands import Literal, Operand
+from gpuisa.isa.amd.registers import VCC, VGPR, alignment
+from gpuisa.isa.amd.syntax import DUAL
+
+_OFF_THE_BUS = ("vgpr", "inline", "null", "lds")
+_SHIFTS_64 = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
+
+
+def _constant_bus(chip: Chip, mnemonic: str) -> Rule:
+    limit = 1 if mnemonic in _SHIFTS_64 else chip.generation.constant_bus
+    capacity = "one value" if limit == 1 else f"{limit} values"
+    m0 = next(code for code, name in chip.generation.specials.items() if name == "m0")
+    # Before GFX10, m0 reaches the lane select of v_writelane by another way.
+    exempt = (m0, 1) if mnemonic == "v_writelane_b32" and chip.level < 10 else None
+
+    def check(form: Form, word: int) -> Violation | None:
+        # Scalar values as (code, dwords): a register and a tuple that holds it are two values.
+        reads = form.behaviour.effects.reads
+        values = {(VCC, 2)} if "vcc_lo" in reads else {(m0, 1)} if "m0" in reads else set()
+        for slot in form.slots:
+            codec = slot.codec
+            if isinstance(codec, Literal):
+                values.add((LITERAL_CODE, 1))
+            elif isinstance(codec, Fixed) and slot.name == "mask":
+                values.add((VCC, len(codec.registers)))
+            elif isinstance(codec, Operand) and slot.name.startswith("src"):
+                code = codec.code(word)
+                if code < VGPR and codec.sort(code) not in _OFF_THE_BUS:
+                    aligned = code - code % alignment(codec.width) if codec.sort(code) == "sgpr" else code
+                    values.add((aligned, 1 if 128 < code < LITERAL_CODE else codec.width))
+            if len(values - {exempt}) > limit:
+                return Violation(
+                    f"the constant bus carries {capacity} here (SGPRs, vcc, m0 or a "
+                    "literal), and this is one more; move it to a VGPR",
+                    slot,
+                )
+        return None
+
+    return Rule("constant-bus", check)
+
+
+def _dual_banks(form: Form, word: int) -> Violation | None:
+    """The two halves of a dual instruction read through three ports, and at each must use different VGPR banks."""
+    operands = {slot.name: (slot, slot.codec.code(word)) for slot in form.slots if isinstance(slot.codec, Operand)}
+
+    def ports(side: str, mnemonic: str) -> tuple[str, str, str]:
+        if "_fmamk_" in mnemonic:
+            return f"src0{side}", "", f"src1{side}"
+        return f"src0{side}", f"src1{side}", f"vdst{side}" if "_fmac_" in mnemonic or "acc_" in mnemonic else ""
+
+    for banks, first, second in zip((4, 4, 2), *map(ports, "xy", form.mnemonic.split(DUAL)), strict=True):
+        if first in operands and second in operands:
+            (_, one), (slot, other) = operands[first], operands[second]
+            if min(one, other) >= VGPR and one % banks == other % banks:
+                return Violation(
+                    f"{first} and {second} must be in different VGPR banks: their numbers must differ modulo {banks}",
+                    slot,
+                )
+    return None
+
+
+def _dmask(*allowed: int, why: str) -> Rule:
+    def check(form: Form, word: int) -> Violation | None:
+        return None if form.layout["dmask"].get(word) in allowed else Violation(why, form.named.get("dmask"))
+
+    return Rule("dmask", check)
+
+
+def _multisampled(form: Form, word: int) -> Violation | None:
+    is_msaa = "MSAA" in DIMENSIONS[form.layout["dim"].get(word)]
+    return None if is_msaa else Violation("dim must be a multisampled one", form.named["dim"])
+
+
+NEVER = Rule(
+    "unsupported", lambda form, word: Violation(f"this GPU does not support {form.mnemonic} with these modifiers")
+)
+_IMAGE_ATOMIC = _dmask(1, 3, 15, why="the dmask of an atomic must be 0x1, 0x3 or 0xf")
+_GATHER = _dmask(1, 2, 4, 8, why="a gather reads one channel, so dmask must have exactly one bit set")
+
+
+def rules_for(chip: Chip, family: str, mnemonic: str) -> list[Rule]:
+    rules = [_constant_bus(chip, mnemonic)] if family.startswith("vop") else []
+    applicable = (
+        (family == "vopd", Rule("banks", _dual_banks)),
+        (mnemonic.startswith("image_atomic"), _IMAGE_ATOMIC),
+        (mnemonic.startswith(("image_gather", "image_msaa")), _GATHER),
+        (mnemonic.startswith("image_msaa"), Rule("dim", _multisampled)),
+    )
+    return rules + [rule for applies, rule in applicable if applies]

@@ -1,0 +1,115 @@
+"""One AMD chip as a table for the engine."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
+
+from gpuisa.engine.form import Form
+from gpuisa.engine.table import Family, Statement, Table
+from gpuisa.isa.amd import syntax
+from gpuisa.isa.amd.chips import Chip
+from gpuisa.isa.amd.encodings import PLAIN_SUFFIX, Encoding
+from gpuisa.isa.amd.rows import ALTERNATIVE, NO_SUFFIX, FormBuilder
+from gpuisa.isa.amd.tablefile import ALIASES, TableFile
+
+_Place = tuple[Encoding, str, str]
+"""A row with its encoding and opcode."""
+
+# A mnemonic without a suffix gets the first of these that fits.
+_SUFFIX_ORDER = ("_e32", "_e64", "_sdwa", "_dpp", "_e64_dpp")
+
+
+def table_name(chip: Chip) -> str:
+    """16-bit registers have two spellings from GFX11 on. The one that is not the default has a table of its own."""
+    if chip.true16 == chip.generation.features.get("real-true16", False):
+        return chip.processor
+    return f"{chip.processor}-{'true16' if chip.true16 else 'fake16'}"
+
+
+def _suffix(place: _Place) -> str:
+    return PLAIN_SUFFIX if NO_SUFFIX in place[2] else place[0].suffix
+
+
+class AmdTable(Table):
+    unit = 4
+    longest = 20
+    comment = syntax.COMMENT
+
+    def __init__(self, chip: Chip) -> None:
+        self.chip = chip
+        self._file = TableFile(table_name(chip))
+        self._builder = FormBuilder(chip, self._file.names)
+        self._encodings = chip.generation.encodings()
+        self._forms: dict[_Place, Form] = {}
+        self._spelled: dict[str, Sequence[Form]] = {}
+
+    def _form(self, place: _Place) -> Form:
+        if place not in self._forms:
+            encoding, opcode, row = place
+            self._forms[place] = self._builder.form(encoding, int(opcode, 0), row)
+        return self._forms[place]
+
+    def _forms_at(self, encoding: Encoding, word: int) -> list[Form]:
+        field = encoding.layout.fields.get("op")
+        opcode = hex(field.get(word) if field else 0)
+        rows = self._file.section(encoding.name).get(opcode, ())
+        return [self._form((encoding, opcode, row)) for row in rows if self._builder.applies(row)]
+
+    def families(self) -> Sequence[Family]:
+        families = []
+        for encoding in self._encodings:
+            layout = encoding.layout
+            prefix, opcode = layout["encoding"].mask, layout.fields.get("op")
+            families.append(
+                Family(prefix, layout.match & prefix, opcode.mask if opcode else 0, partial(self._forms_at, encoding))
+            )
+        return families
+
+    @cached_property
+    def _index(self) -> dict[str, list[_Place]]:
+        """The rows of each mnemonic, less its suffix."""
+        index: dict[str, list[_Place]] = {}
+        for encoding in sorted(self._encodings, key=lambda each: _SUFFIX_ORDER.index(each.suffix)):
+            for opcode, rows in self._file.section(encoding.name).items():
+                for row in filter(self._builder.applies, rows):
+                    index.setdefault(syntax.without_suffix(row.partition(" ")[0])[0], []).append(
+                        (encoding, opcode, row)
+                    )
+        return index
+
+    def forms(self) -> Iterator[Form]:
+        return (self._form(place) for places in self._index.values() for place in places)
+
+    def split(self, line: str) -> Statement:
+        return syntax.split(line)
+
+    def _own_forms(self, mnemonic: str) -> list[Form]:
+        name, suffix = syntax.without_suffix(mnemonic)
+        aliases = self._file.section(ALIASES)
+        names = [name, *aliases.get(name, ())]
+        places = [place for each in names for place in self._index.get(each, ()) if suffix in ("", _suffix(place))]
+        return [self._form(place) for place in sorted(places, key=lambda place: ALTERNATIVE in place[2])]
+
+    @cached_property
+    def _other_spelling(self) -> "AmdTable | None":
+        switchable = "real-true16" in self.chip.generation.features
+        return AmdTable(self.chip._replace(true16=not self.chip.true16)) if switchable else None
+
+    def spelled(self, mnemonic: str) -> Sequence[Form]:
+        forms = self._spelled.get(mnemonic)
+        if forms is None:
+            forms = self._own_forms(mnemonic)
+            if self._other_spelling and ("16" in mnemonic or not forms or self._differs(mnemonic)):
+                forms += self._other_spelling._own_forms(mnemonic)
+            if forms:
+                self._spelled[mnemonic] = forms
+        return forms
+
+    def _differs(self, mnemonic: str) -> bool:
+        assert self._other_spelling
+        name = syntax.without_suffix(mnemonic)[0]
+        return [place[2] for place in self._index.get(name, ())] != [
+            place[2] for place in self._other_spelling._index.get(name, ())
+        ]
+
+    def mnemonics(self) -> Iterable[str]:
+        return self._index.keys() | self._file.section(ALIASES).keys()

@@ -1,0 +1,27 @@
+"""Where the tables do not take LLVM's answers as they come, each with its reason."""
+
+import re
+
+from gpuisa.engine.suffix import without_remarks
+from gpuisa.learn.amd.probe import Subject
+
+
+def is_same_instruction(before: str, after: str) -> bool:
+    """Whether flipping a spare bit left the text alone, but for two changes that LLVM makes in error."""
+    # On meeting an op_sel bit that has no operand, it stops printing the halves of the other registers.
+    without_halves = before.replace(".l", "")
+    # It reads the bit that selects AGPRs on CDNA even on chips that have none.
+    without_agprs = without_remarks(re.sub(r" a(?=[\d[])", " v", after))
+    return after in (before, without_halves) or without_agprs == before
+
+
+def impossible_sorts(subject: Subject) -> set[str]:
+    """What LLVM assembles though the hardware has no room for it."""
+    return {"literal"} if ".dpp" in subject.encoding.name else set()
+
+
+def tolerated_bits(subject: Subject) -> int:
+    """Spare bits with which llvm-mc decodes, and warns. Its library reports such words as failures."""
+    # v_cmpx writes exec whatever its destination field says.
+    is_cmpx = subject.encoding.family == "vop3" and subject.printed.mnemonic.startswith("v_cmpx")
+    return subject.layout["vdst"].mask if is_cmpx else 0

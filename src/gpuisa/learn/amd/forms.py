@@ -1,0 +1,229 @@
+"""Learning the rows of one encoding: which opcodes exist, and the operands and spare bits of each."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from gpuisa.engine.codec import Codec
+from gpuisa.engine.codecs import Flag, Number
+from gpuisa.engine.fields import Field, mask_of, set_bits
+from gpuisa.errors import Error
+from gpuisa.isa.amd.encodings import Encoding
+from gpuisa.isa.amd.kinds import BIT_LISTS
+from gpuisa.isa.amd.modifiers import BitList
+from gpuisa.isa.amd.rows import ALTERNATIVE, NO_SUFFIX, OPTIONAL, TWO_SPACES, UNSUPPORTED, FormBuilder
+from gpuisa.learn.amd import errata, images, kinds, registers
+from gpuisa.learn.amd.llvm import Llvm
+from gpuisa.learn.amd.probe import PROBE_LITERAL, Printed, Study, Subject, read, word_of
+
+
+def sweep(llvm: Llvm, encoding: Encoding, rivals: Sequence[Encoding]) -> Iterator[tuple[int, dict[int, Printed]]]:
+    """Each opcode that decodes, with a word for each setting of the encoding's splits."""
+    layout = encoding.layout
+    opcode_field = layout.fields.get("op", Field("op", ()))
+    literal = layout["literal"].put(PROBE_LITERAL) if "literal" in layout.fields else 0
+    splits = [layout[name].mask for name in encoding.splits if name in layout.fields]
+    settings = [sum(chosen) for chosen in itertools.product(*((0, mask) for mask in splits))]
+    seeds = [
+        sum(layout[name].put(int(value, 0)) for name, value in (item.split("=") for item in seed.split()))
+        & ~layout.mask
+        for seed in encoding.seeds
+    ]
+    # The top opcodes of a format are the prefixes of others.
+    longer = [
+        (each.layout["encoding"].mask, each.layout.match)
+        for each in rivals
+        if each.layout["encoding"].limit > layout["encoding"].limit
+    ]
+    for opcode in range(opcode_field.limit):
+        start = layout.match | opcode_field.put(opcode) | literal
+        if any(not (start ^ match) & mask for mask, match in longer):
+            continue
+        for seed in seeds:
+            words = [start | seed | setting for setting in settings]
+            found = {
+                word: each
+                for word, each in zip(words, read(llvm, words), strict=True)
+                if each and each.size >= encoding.size
+            }
+            if found:
+                yield opcode, found
+                break
+
+
+def _real_splits(encoding: Encoding, found: dict[int, Printed]) -> int:
+    """The split bits that change more than one modifier of this opcode."""
+
+    def shape(word: int) -> list[str] | None:
+        return (
+            [found[word].mnemonic, *(piece for piece in found[word].pieces if piece not in encoding.splits)]
+            if word in found
+            else None
+        )
+
+    # An atomic's glc decides whether its data register is written, though the text looks the same.
+    is_atomic = "atomic" in next(iter(found.values())).mnemonic
+    fields = [encoding.layout[name] for name in encoding.splits if name in encoding.layout.fields]
+    return mask_of(
+        field
+        for field in fields
+        if (is_atomic and field.name == "glc") or any(shape(word) != shape(word ^ field.mask) for word in found)
+    )
+
+
+def studies(
+    llvm: Llvm, builder: FormBuilder, encoding: Encoding, rivals: Sequence[Encoding]
+) -> Iterator[Study[tuple[int, str, str]]]:
+    all_splits = mask_of(encoding.layout[name] for name in encoding.splits if name in encoding.layout.fields)
+    for opcode, found in sweep(llvm, encoding, rivals):
+        splits = _real_splits(encoding, found)
+        for word, printed in found.items():
+            if not word & all_splits & ~splits:
+                yield _RowStudy(Subject(llvm, builder, encoding, word, printed), splits).row(opcode)
+
+
+class _RowStudy:
+    def __init__(self, subject: Subject, splits: int) -> None:
+        self.subject, self.layout = subject, subject.layout
+        self.fixed = self.layout.mask | splits | (self.layout["op"].mask if "op" in self.layout.fields else 0)
+        self.owned = 0
+        self.positional: dict[int, str] = {}
+        self.named: list[str] = []
+
+    def _codec(self, token: str) -> Codec:
+        return self.subject.builder.codec(self.subject.encoding, token)
+
+    def _own(self, token: str) -> str:
+        self.owned |= mask_of(self._codec(token).fields)
+        return token
+
+    def _fail(self, problem: str) -> Error:
+        return Error(f"cannot learn '{self.subject.printed.text}' ({self.subject.encoding.name}): {problem}")
+
+    def row(self, opcode: int) -> Study[tuple[int, str, str]]:
+        subject = self.subject
+        operands = registers.locate(subject)
+        if subject.encoding.family == "mimg":
+            yield from images.settle(subject)
+            self.positional[images.DATA] = self._own((yield from images.data_token(subject)))
+            self.positional[images.ADDRESS] = self._own((yield from images.address_token(subject)))
+        else:
+            yield from registers.settle(subject, operands)
+        for operand in operands:
+            self.positional[operand.position] = self._own((yield from registers.describe(subject, operand)))
+        halves = mask_of(field for operand in operands if (field := registers.switches(subject, operand).get("half")))
+        yield from self._learn_named(halves)
+        self._order_named()
+        yield from self._learn_positional()
+        spare = yield from self._spare_bits()
+        return (
+            opcode,
+            " ".join(
+                [
+                    subject.printed.mnemonic,
+                    *(token for _, token in sorted(self.positional.items())),
+                    *self.named,
+                    *spare,
+                ]
+            ),
+            subject.printed.text,
+        )
+
+    def _learn_named(self, halves: int) -> Study[None]:
+        subject = self.subject
+        fitting = {
+            kind: codec
+            for kind, codec in kinds.offered(subject, self.owned, named=True).items()
+            if kinds.prints_named(subject, codec, self.fixed)
+        }
+        for kind in subject.encoding.kinds:
+            if kind in BIT_LISTS:
+                if token := (yield from kinds.bit_list(subject, kind, self.owned & ~halves, halves)):
+                    self.named.append(self._own(token))
+            elif kind in fitting and not fitting[kind].fields[0].mask & self.owned:
+                alike = {other: codec for other, codec in fitting.items() if codec.fields == fitting[kind].fields}
+                chosen = yield from kinds.choose(subject, alike, None)
+                codec = fitting[chosen]
+                if codec.fields[0].limit == 2 and not subject.read([subject.word ^ codec.fields[0].mask])[0]:
+                    self.fixed |= codec.fields[0].mask
+                self.named.append(self._own((yield from kinds.modifier_token(subject, chosen, codec, self.fixed))))
+
+    def _order_named(self) -> None:
+        """A few opcodes print their modifiers in an order of their own."""
+        codecs = [self._codec(token) for token in self.named]
+        flags = mask_of(codec.fields[0] for codec in codecs if isinstance(codec, Flag | Number | BitList)) & ~self.fixed
+        printed = self.subject.read([self.subject.word | flags])[0]
+        shown = [piece.partition(":")[0] for piece in printed.pieces] if printed else []
+        places = [index for index, codec in enumerate(codecs) if codec.keywords[0] in shown]
+        ordered = sorted(places, key=lambda index: shown.index(codecs[index].keywords[0]))
+        self.named = [
+            self.named[dict(zip(places, ordered, strict=True)).get(index, index)] for index in range(len(codecs))
+        ]
+
+    def _learn_positional(self) -> Study[None]:
+        subject = self.subject
+        keywords = {keyword for token in self.named for keyword in self._codec(token).keywords}
+        omissible = []
+        shared = 0  # the sources of a compressed export share their registers
+        for position, piece in enumerate(subject.printed.pieces):
+            if position in self.positional or piece.partition(":")[0] in keywords:
+                continue
+            offered = kinds.offered(subject, self.owned & ~shared, named=False)
+            used = set(self.positional.values())
+            fitting = {
+                kind: codec
+                for kind, codec in offered.items()
+                if not (codec.fields and kind in used) and kinds.prints_at(subject, codec, position)
+            }
+            if not fitting:
+                raise self._fail(f"no codec prints '{piece}'")
+            kind = yield from kinds.choose(subject, fitting, position)
+            self.positional[position] = self._own(kind)
+            shared |= fitting[kind].fields[0].mask if kind.startswith("packed") else 0
+            if kind == "vcc" or (
+                isinstance(fitting[kind], Number)
+                and position == len(self.positional) - 1
+                and not fitting[kind].keywords
+            ):
+                omissible.append(position)
+            if fitting[kind].greedy:
+                break
+        if omissible:
+            rest = [piece for position, piece in enumerate(subject.printed.pieces) if position not in omissible]
+            (answer,) = yield [f"{subject.printed.mnemonic} {', '.join(rest)}"]
+            if not isinstance(answer, str) and not (word_of(answer) ^ subject.word) & self.fixed:
+                self.positional |= {position: self.positional[position] + OPTIONAL for position in omissible}
+
+    def _spare_bits(self) -> Study[list[str]]:
+        """Tokens for the bits that no operand has: which LLVM ignores, and which are not zero."""
+        subject = self.subject
+        spare = set_bits((1 << 8 * subject.encoding.size) - 1 & ~self.owned & ~self.fixed)
+        ignored = errata.tolerated_bits(subject) & ~self.owned
+        for bit, printed in zip(spare, subject.read([subject.word ^ 1 << bit for bit in spare]), strict=True):
+            if printed and errata.is_same_instruction(subject.printed.text, printed.text):
+                ignored |= 1 << bit
+            elif printed and printed.size == subject.printed.size:
+                raise self._fail(f"bit {bit} changes it to '{printed.text}'")
+        (answer,) = yield [subject.line(subject.printed.text)]
+        word, tags = subject.word & ~ignored, [NO_SUFFIX] * (subject.suffix != subject.encoding.suffix)
+        tags += [TWO_SPACES] * subject.printed.text.partition(" ")[2].startswith(" ")
+        unowned = (1 << 8 * subject.encoding.size) - 1 & (~self.owned | self.fixed)
+        if isinstance(answer, str) or (word_of(answer) ^ word) & unowned & ~ignored:
+            tags.append(UNSUPPORTED if isinstance(answer, str) else ALTERNATIVE)
+        else:
+            word |= word_of(answer) & ignored
+        settled = self.layout.mask | (self.layout["op"].mask if "op" in self.layout.fields else 0)
+        values = [
+            f"{field.name}={value if (value := field.get(word)) < 10 else hex(value)}"
+            for mask in (unowned & ~settled & ~ignored, ignored)
+            for field in self._name(mask)
+            if word & field.mask or field.mask & self.owned
+        ]
+        return values + [f"ignore:{','.join(field.name for field in self._name(ignored))}"] * bool(ignored) + tags
+
+    def _name(self, mask: int) -> list[Field]:
+        """The layout's fields where they fit, and runs of bit numbers for the rest."""
+        fields, rest = self.layout.name_bits(mask)
+        for _, group in itertools.groupby(enumerate(set_bits(rest)), key=lambda pair: pair[1] - pair[0]):
+            bits = [bit for _, bit in group]
+            fields.append(Field(f"{bits[0]}-{bits[-1]}" if len(bits) > 1 else str(bits[0]), bits))
+        return fields

@@ -1,0 +1,221 @@
+"""Learning the register and constant operands of a form: their place, width, type, class and modifiers."""
+
+import re
+from typing import NamedTuple
+
+from gpuisa.engine.codec import Mismatch
+from gpuisa.engine.expressions import Scope
+from gpuisa.engine.fields import Field
+from gpuisa.errors import Error
+from gpuisa.isa.amd.encodings import LITERAL_CODE, PLAIN_SUFFIX
+from gpuisa.isa.amd.kinds import CLASSES, SCALES, switch_field
+from gpuisa.isa.amd.numbers import TYPES, NumberType
+from gpuisa.isa.amd.operands import HIGH_HALF, read_constant
+from gpuisa.isa.amd.registers import SORTS, VGPR
+from gpuisa.learn.amd import errata
+from gpuisa.learn.amd.probe import Printed, Study, Subject, breaks_only_a_rule, word_of
+
+_REGISTER = r"([vs])\[?(\d+)(?::(\d+)\])?(\.[lh])?"
+_SCALAR = 8
+_REFUSED = (0, None)
+_SWITCH_MARKS = {"neg": r"-.*", "abs": r"\|.*", "sext": r"sext\(.*", "half": r".*\.h"}
+# Between them, these tell every type from every other.
+_CONSTANTS = (
+    "0x3800",
+    "0x3f00",
+    "0x3f000000",
+    "0xffff",
+    "0xffffffff",
+    "0x3fe0000000000000",
+    "0x38003800",
+    "1.5",
+    "0.5",
+)
+
+
+class Found(NamedTuple):
+    """A register operand. `base` is `VGPR` if its field holds only VGPR numbers."""
+
+    field: Field
+    position: int
+    width: int
+    base: int
+    halves: bool
+
+
+def locate(subject: Subject) -> list[Found]:
+    """Find which fields print as registers, and give each a register of its own in the example."""
+    found: list[Found] = []
+    for index, name in enumerate(subject.encoding.registers):
+        field = subject.layout.fields.get(name)
+        if not field or field.mask & subject.layout.mask:
+            continue
+        # Dual instructions want their halves in different banks.
+        # Scalar sources share one register, to spare the constant bus.
+        number = 16 * (index + 1) + (name.startswith("src") and name.endswith("y"))
+        values = [VGPR + number, _SCALAR] if field.limit > VGPR else [number // SCALES.get(name, 1) % field.limit]
+        words = [subject.word & ~field.mask | field.put(value) for value in values]
+        for word, printed in zip(words, subject.read(words), strict=True):
+            place = _new_register(subject.printed, printed) if printed else None
+            if printed and place:
+                position, (bank, first, last, half) = place
+                base = VGPR if bank == "v" and field.limit <= VGPR else 0
+                found.append(Found(field, position, int(last or first) - int(first) + 1, base, bool(half)))
+                subject.word, subject.printed = word, printed
+                break
+    return found
+
+
+def settle(subject: Subject, operands: list[Found]) -> Study[None]:
+    """Make the example assemble. LLVM prints without complaint some registers that it does not accept."""
+    null = subject.builder.registers.named["null"].code
+    words = [subject.word]
+    for field, *_ in operands:
+        if field.limit > VGPR or field.name == "sdst":
+            words += [field.replace(word, _SCALAR if field.limit > VGPR else null) for word in words]
+    for suffix in dict.fromkeys((subject.encoding.suffix, PLAIN_SUFFIX)):
+        subject.suffix = suffix
+        answers = yield [subject.line(each.text) if each else "" for each in subject.read(words)]
+        for word, answer in zip(words, answers, strict=True):
+            if not isinstance(answer, str) and not (word_of(answer) ^ word) & subject.layout.mask:
+                subject.word, subject.printed = word, subject.read([word])[0] or subject.printed
+                return
+    subject.suffix, subject.assembles = subject.encoding.suffix, False
+
+
+def _new_register(before: Printed, after: Printed) -> tuple[int, tuple[str, ...]] | None:
+    for position, (old, new) in enumerate(zip(before.pieces, after.pieces, strict=False)):
+        was, now = re.match(_REGISTER, old), re.fullmatch(_REGISTER, new)
+        if now and not (was and was.group(1, 2) == now.group(1, 2)):
+            return position, now.groups()
+    return None
+
+
+def switches(subject: Subject, operand: Found) -> dict[str, Field]:
+    """The modifier bits that show on this operand."""
+    shown = {}
+    for trait, mark in _SWITCH_MARKS.items():
+        field = switch_field(subject.layout, operand.field.name, trait)
+        printed = subject.read([subject.word ^ field.mask])[0] if field else None
+        if field and printed and re.fullmatch(mark, printed.pieces[operand.position]):
+            shown[trait] = field
+    return shown
+
+
+def describe(subject: Subject, operand: Found) -> Study[str]:
+    """The operand's token."""
+    field, shown = operand.field, switches(subject, operand)
+    words = _sample_words(subject, operand)
+    texts = {
+        sort: printed.pieces[operand.position] if printed and len(printed.pieces) > operand.position else None
+        for sort, printed in zip(words, subject.read(list(words.values())), strict=True)
+    }
+    trials = words | {trait: subject.word ^ switch.mask for trait, switch in shown.items()}
+    if texts.get("vgpr") and field.name != "vdsty":
+        trials["high"] = words["vgpr"] ^ 1 << field.bits[HIGH_HALF.bit_length() - 1]
+    mask = field.mask | sum({switch.mask for switch in shown.values()})
+    survived = dict(zip(trials, (yield from subject.survives(list(trials.values()), mask)), strict=True))
+    # A value that selects another encoding cannot be printed from this one, but may well be written.
+    foreign = [sort for sort, word in words.items() if not subject.is_own(word) and sort not in ("inline", "literal")]
+    if foreign:
+        names = [subject.builder.registers.spell(field.get(words[sort]), operand.width) or "" for sort in foreign]
+        answers = yield [subject.line_with(operand.position, name) for name in names]
+        survived |= {sort: not isinstance(answer, str) for sort, answer in zip(foreign, answers, strict=True)}
+    takes = {sort for sort in words if survived[sort]} - errata.impossible_sorts(subject)
+
+    traits = list(shown) + ["half7"] * (operand.halves and "half" not in shown)
+    # A complaint is only printed for what does not assemble, so most classes need say nothing about them.
+    classes = {found[1] for text in texts.values() if (found := re.search(r"has '(\w+)' register", text or ""))}
+    lists = {
+        "refuses": [
+            trait
+            for trait in trials
+            if trait not in (*words, "half") and not survived[trait] and (trait != "high" or "vgpr" in takes)
+        ],
+        "marks": [sort for sort, text in texts.items() if text and "/*" in text],
+        "fails": [sort for sort, text in texts.items() if text is None and sort not in foreign],
+        "llvm": sorted(classes),
+    }
+    traits += [f"{key}={','.join(items)}" for key, items in lists.items() if items]
+    type_name = yield from _type(subject, operand, takes, is_float="neg" in shown)
+    relevant = subject.builder.registers.samples(operand.width, present_only=True).keys() & words.keys()
+    return ":".join([field.name, type_name, _class_name(takes, relevant | {"vgpr"}), *traits])
+
+
+def _sample_words(subject: Subject, operand: Found) -> dict[str, int]:
+    """The example with a value of each sort that the field can hold."""
+    field, scale = operand.field, SCALES.get(operand.field.name, 1)
+    if operand.base:
+        return {"vgpr": subject.word}
+    samples = subject.builder.registers.samples(operand.width) | {
+        "sgpr": _SCALAR,
+        "vgpr": max(field.get(subject.word), VGPR),
+    }
+    words = {}
+    for sort in SORTS:
+        if sort == "literal" and "literal" not in subject.layout.fields:
+            continue  # LLVM crashes on it
+        if sort in samples and not samples[sort] % scale and samples[sort] // scale < field.limit:
+            word = subject.word & ~field.mask | field.put(samples[sort] // scale)
+            words[sort] = word
+    return words
+
+
+def _class_name(takes: set[str], relevant: set[str]) -> str:
+    """The nearest named class, and the differences from it."""
+
+    def spell(name: str) -> str:
+        differing = (sort for sort in SORTS if sort in relevant and (sort in takes) != (sort in CLASSES[name]))
+        return name + "".join(("+" if sort in takes else "-") + sort for sort in differing)
+
+    return min(map(spell, CLASSES), key=lambda text: text.count("+") + text.count("-"))
+
+
+def _type(subject: Subject, operand: Found, takes: set[str], is_float: bool) -> Study[str]:
+    def named(number_type: NumberType) -> str:
+        count = operand.width // number_type.dwords
+        return number_type.name + f"x{count}" * (count > 1)
+
+    if not takes & {"inline", "literal"}:
+        bits = 16 if operand.halves else 64 if operand.width == 2 else 32
+        return named(TYPES[f"{'f' if is_float else 'b'}{bits}"])
+    folded = "neg(1.0)"
+    texts = [*_CONSTANTS, folded] if not is_float else list(_CONSTANTS)
+    texts *= subject.assembles
+    answers = yield [subject.line_with(operand.position, text) for text in texts]
+    seen: dict[str, tuple[int, int | None]] = {}
+    for text, answer in zip(texts, answers, strict=True):
+        if not isinstance(answer, str):
+            code = operand.field.get(word_of(answer))
+            if code != LITERAL_CODE:
+                seen[text] = (code, None)
+            elif "literal" in takes:  # otherwise LLVM has accepted a constant that it cannot encode
+                seen[text] = (code, subject.layout["literal"].get(word_of(answer)))
+        elif not breaks_only_a_rule(answer):
+            seen[text] = _REFUSED
+
+    def predict(number_type: NumberType, text: str) -> tuple[int, int | None]:
+        if text == folded and not number_type.is_float:
+            return _REFUSED
+        try:
+            code, literal, *_ = read_constant(
+                number_type, text.removeprefix("neg(").rstrip(")"), Scope(), text == folded
+            )
+        except Mismatch:
+            return _REFUSED
+        if code and "inline" in takes:
+            return code, None
+        return (LITERAL_CODE, literal) if "literal" in takes and literal is not None else _REFUSED
+
+    candidates = sorted(
+        (each for each in TYPES.values() if not operand.width % each.dwords), key=lambda each: each.is_float != is_float
+    )
+    # LLVM cuts a constant short in a few operands. Refusing what it takes is allowed; encoding it otherwise is not.
+    misses = {each: [text for text in seen if predict(each, text) != seen[text]] for each in candidates}
+    safe = [
+        each for each in candidates if all(predict(each, text) == _REFUSED or text == folded for text in misses[each])
+    ]
+    if not safe:
+        raise Error(f"cannot learn '{subject.printed.text}': no type explains the constants of {operand.field.name}")
+    best = min(safe, key=lambda each: len(misses[each]))
+    return named(best)
