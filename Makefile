@@ -20,7 +20,9 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 # Needs Debian's llvm-22 and librocsparse0.
+# An editable install has no bytecode until Python writes it, which some environments forbid.
 bench: $(INSTALLED)
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python benchmarks/listing.py
 
 # Needs Debian's clang-22, clang-tools-22 and lld-22. The result is committed, so that the demo needs neither.

@@ -42,7 +42,7 @@ def main() -> None:
     objects = (each for each in gpuisa.open(options.library)._objects() if each.target.startswith(TARGET))
     largest = max(
         (each for each in objects if isinstance(each, CodeObject)),
-        key=lambda each: sum(len(region.code) for region in each.regions),
+        key=lambda each: len(each.elf.data),
     )
     name = next(region.name for region in largest.regions if region.kind == "kernel")
     # First, while this process is small: a child's peak is never below its parent's size at the fork.

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from gpuisa.engine.codec import Mismatch
 from gpuisa.engine.data import WIDTHS
-from gpuisa.engine.encode import Encoded, Encoder
+from gpuisa.engine.encode import Encoder
 from gpuisa.engine.expressions import NAME, Scope, Value
+from gpuisa.engine.fit import Encoded
 from gpuisa.engine.spelling import nearest
 from gpuisa.errors import AsmError
 

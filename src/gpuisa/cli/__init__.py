@@ -1,5 +1,6 @@
 """The `gpuisa` command. Each subcommand is a module with `configure` and `run`, imported only when it is used."""
 
+import gc
 import importlib
 import os
 import sys
@@ -52,6 +53,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.freeze()  # what the imports made lives to the end, and need not be scanned again and again
     try:
         status = _dispatch(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()

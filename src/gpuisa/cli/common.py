@@ -104,7 +104,9 @@ def read_input(path: str) -> bytes:
 def open_output(path: str, source: str | None = None) -> Iterator[IO[bytes]]:
     """A file appears whole or not at all, and never takes the place of `source`."""
     if path == STANDARD_STREAM:
-        yield sys.stdout.buffer
+        # Buffered even when Python is told not to buffer: listings come in many small pieces.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as file:
+            yield file
         return
     if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
         with open(path, "wb") as file:

@@ -39,8 +39,9 @@ static inline int same(const Word *a, const Word *b) {
 }
 
 static inline int matches(const Word *word, const Word *mask, const Word *match) {
-    Word bits = masked(word, mask);
-    return same(&bits, match);
+    for (int i = 0; i < LIMBS; i++)
+        if ((word->limb[i] & mask->limb[i]) != match->limb[i]) return 0;
+    return 1;
 }
 
 static int to_word(PyObject *object, void *word) {
@@ -58,12 +59,10 @@ typedef struct { const void *owner; Word key; void *value; } Entry;
 typedef struct { Entry *entries; size_t capacity, used; } Map;
 
 static inline Entry *map_slot(const Map *map, const void *owner, const Word *key) {
+    static const uint64_t ODD[LIMBS] = {0x9E3779B97F4A7C15u, 0xC2B2AE3D27D4EB4Fu, 0xD6E8FEB86659FD93u};
     uint64_t hash = (uintptr_t)owner;
-    for (int i = 0; i < LIMBS; i++) {
-        hash = (hash ^ key->limb[i]) * 0x9E3779B97F4A7C15u;
-        hash ^= hash >> 32;
-    }
-    for (;; hash++) {
+    for (int i = 0; i < LIMBS; i++) hash += (key->limb[i] ^ key->limb[i] >> 32) * ODD[i];
+    for (hash = (hash ^ hash >> 32) * ODD[0] >> 32;; hash++) {
         Entry *entry = &map->entries[hash & (map->capacity - 1)];
         if (!entry->owner || (entry->owner == owner && same(&entry->key, key))) return entry;
     }
@@ -116,18 +115,32 @@ static inline char *extend(Text *text, size_t size) {
 
 static inline void append(Text *text, const char *data, size_t size) {
     char *place = extend(text, size);
-    if (place) memcpy(place, data, size);
+    if (!place) return;
+    /* Most pieces are a few bytes, for which two overlapping copies of fixed size beat a call. */
+    if (size > 16) memcpy(place, data, size);
+    else if (size >= 8) memcpy(place, data, 8), memcpy(place + size - 8, data + size - 8, 8);
+    else if (size >= 4) memcpy(place, data, 4), memcpy(place + size - 4, data + size - 4, 4);
+    else if (size) place[0] = data[0], place[size / 2] = data[size / 2], place[size - 1] = data[size - 1];
 }
 
-static const char LOWER[] = "0123456789abcdef", UPPER[] = "0123456789ABCDEF";
+/* The two digits of each byte, in lower and in upper case. */
+typedef char Digits[256][2];
+static Digits LOWER, UPPER;
 
-static inline void append_hex(Text *text, uint64_t value, int digits, const char *alphabet) {
-    while (digits < 16 && value >> 4 * digits) digits++;
-    char *place = extend(text, digits);
-    for (; place && digits--; value >>= 4) place[digits] = alphabet[value & 15];
+static void fill_digits(Digits digits, const char *alphabet) {
+    for (int byte = 0; byte < 256; byte++) digits[byte][0] = alphabet[byte >> 4], digits[byte][1] = alphabet[byte & 15];
 }
 
-static int append_string(Text *text, PyObject *string) {
+static inline void append_hex(Text *text, uint64_t value, int count, Digits digits) {
+    char all[16];
+    for (int i = 0; i < 8; i++) memcpy(all + 14 - 2 * i, digits[value >> 8 * i & 255], 2);
+    while (count < 16 && value >> 4 * count) count++;
+    append(text, all + 16 - count, count);
+}
+
+static inline int append_string(Text *text, PyObject *string) {
+    if (PyUnicode_Check(string) && PyUnicode_IS_COMPACT_ASCII(string))
+        return append(text, PyUnicode_DATA(string), PyUnicode_GET_LENGTH(string)), 0;
     Py_ssize_t size;
     const char *data = PyUnicode_AsUTF8AndSize(string, &size);
     if (!data) return -1;
@@ -146,7 +159,8 @@ typedef struct {
     Word mask;
     Tail *tails;
     unsigned long long branch_flip;
-    int branch_scale, shows_address;
+    int branch_scale, shows_address, has_silent;
+    Word silent; /* bits for which it prints nothing: most modifiers, most of the time */
 } Slot;
 
 typedef struct {
@@ -155,7 +169,7 @@ typedef struct {
     Py_ssize_t head_size, size, slot_count;
     Word mask, match;
     Slot *slots;
-    int has_tail;
+    int has_tail, has_branch;
 } Form;
 
 typedef struct {
@@ -213,6 +227,7 @@ static int read_form(Core *core, PyObject *description, Form *form) {
     for (Py_ssize_t i = 0; i < form->slot_count; i++) {
         if (read_slot(core, PyTuple_GET_ITEM(slots, i), &form->slots[i]) < 0) return -1;
         form->has_tail |= form->slots[i].tail_count > 0;
+        form->has_branch |= form->slots[i].branch_width > 0;
     }
     return 0;
 }
@@ -250,21 +265,25 @@ static const Step *find_leaf(Core *core, const Word *word) {
     return step;
 }
 
-/* A string or None, borrowed until the next call into Python. */
-static inline PyObject *operand_text(Core *core, const Slot *slot, const Word *word) {
+static inline Word operand_bits(const Slot *slot, const Word *word) {
     Word key = masked(word, &slot->mask);
     for (const Tail *tail = slot->tails; tail < slot->tails + slot->tail_count; tail++)
         if (matches(word, &tail->mask, &tail->match))
             for (int i = 0; i < LIMBS; i++) key.limb[i] |= word->limb[i] & tail->field.limb[i];
-    PyObject *text = map_slot(&core->texts, slot->codec, &key)->value;
+    return key;
+}
+
+/* A string or None, borrowed until the next call into Python. */
+static inline PyObject *operand_text(Core *core, const Slot *slot, const Word *key) {
+    PyObject *text = map_slot(&core->texts, slot->codec, key)->value;
     if (text) return text;
-    if (!(text = PyObject_CallFunction(core->show, "Oy#", slot->codec, &key, (Py_ssize_t)WORD_BYTES))) return NULL;
+    if (!(text = PyObject_CallFunction(core->show, "Oy#", slot->codec, key, (Py_ssize_t)WORD_BYTES))) return NULL;
     if (text != Py_None && !PyUnicode_CheckExact(text)) {
         Py_DECREF(text);
         return PyErr_SetString(PyExc_TypeError, "a codec must return a string or None"), NULL;
     }
     if (core->texts.used > TEXT_CACHE_LIMIT) map_release_objects(&core->texts);
-    Entry *entry = map_add(&core->texts, slot->codec, &key);
+    Entry *entry = map_add(&core->texts, slot->codec, key);
     if (!entry) return Py_DECREF(text), NULL;
     Py_XDECREF(entry->value);
     return entry->value = text;
@@ -286,7 +305,7 @@ static Py_ssize_t size_of(const Form *form, const Word *word) {
 
 enum { STARTS = 1, WANTED = 2, LABELLED = STARTS | WANTED };
 
-/* One walk over some code. In a listing, `marks` has a byte for each unit of it. */
+/* One walk over some code. In a listing, `marks` has a byte for each of its bytes. */
 typedef struct {
     Core *core;
     const uint8_t *code;
@@ -298,8 +317,7 @@ typedef struct {
 } Walk;
 
 static uint8_t *mark_at(const Walk *walk, uint64_t offset) {
-    if (!walk->marks || offset >= (uint64_t)walk->size || offset % walk->core->unit) return NULL;
-    return &walk->marks[offset / walk->core->unit];
+    return walk->marks && offset < (uint64_t)walk->size ? &walk->marks[offset] : NULL;
 }
 
 static void append_label(Walk *walk, uint64_t offset) {
@@ -324,12 +342,18 @@ static int append_branch(Walk *walk, const Slot *slot, const Word *word, Py_ssiz
 /* 1 if the form's operands all decode, 0 if not, -1 on an error. */
 static int append_form(Walk *walk, const Form *form, const Word *word, Py_ssize_t size) {
     append(&walk->text, form->head, form->head_size);
-    for (const Slot *slot = form->slots; slot < form->slots + form->slot_count; slot++) {
+    for (Slot *slot = form->slots; slot < form->slots + form->slot_count; slot++) {
         if (slot->branch_width && append_branch(walk, slot, word, size)) continue;
-        PyObject *text = operand_text(walk->core, slot, word);
+        Word key = operand_bits(slot, word);
+        if (slot->has_silent && same(&key, &slot->silent)) continue;
+        PyObject *text = operand_text(walk->core, slot, &key);
         if (!text) return -1;
         if (text == Py_None) return 0;
-        if (!PyUnicode_GET_LENGTH(text)) continue;
+        if (!PyUnicode_GET_LENGTH(text)) {
+            slot->silent = key;
+            slot->has_silent = 1;
+            continue;
+        }
         append(&walk->text, slot->lead, slot->lead_size);
         if (append_string(&walk->text, text) < 0) return -1;
     }
@@ -385,32 +409,39 @@ static PyObject *core_decode(Core *core, PyObject *args) {
 
 /* ---- Listings ---- */
 
-static int mark_labels(Walk *walk) {
+/* A listing takes two walks, because a label may come before the branch to it. The first leaves a draft:
+ * for each item this record, then its text. */
+typedef struct { uint32_t text_size; uint8_t size, is_branch; } Draft;
+
+static int draft_items(Walk *walk) {
     for (Item item; walk->offset < walk->size; walk->offset += item.size) {
-        walk->text.size = 0;
+        size_t start = walk->text.size;
+        extend(&walk->text, sizeof(Draft));
         if (append_item(walk, &item) < 0) return -1;
+        Draft draft = {(uint32_t)(walk->text.size - start - sizeof(Draft)), (uint8_t)item.size, 0};
         uint8_t *mark = mark_at(walk, walk->offset);
         if (mark) *mark |= STARTS;
-        for (Py_ssize_t i = 0; item.form && i < item.form->slot_count; i++) {
+        for (Py_ssize_t i = 0; item.form && item.form->has_branch && i < item.form->slot_count; i++) {
             const Slot *slot = &item.form->slots[i];
-            if (slot->branch_width && (mark = mark_at(walk, (uint64_t)walk->offset + item.size + branch_distance(slot, &item.word))))
+            if (!slot->branch_width) continue;
+            draft.is_branch = 1;
+            if ((mark = mark_at(walk, (uint64_t)walk->offset + item.size + branch_distance(slot, &item.word))))
                 *mark |= WANTED;
         }
+        memcpy(walk->text.data + start, &draft, sizeof(Draft));
     }
-    walk->text.size = walk->offset = 0;
     return 0;
 }
 
 static void append_words(Text *text, const uint8_t *bytes, Py_ssize_t size, Py_ssize_t unit) {
-    if (size % unit) unit = 1;
-    char *place = extend(text, 2 * size + size / unit);
-    for (Py_ssize_t start = 0; place && start < size; start += unit) {
+    if ((unsigned)size % (unsigned)unit) unit = 1;
+    char *place = extend(text, 3 * size);
+    if (!place) return;
+    for (Py_ssize_t start = 0; start < size; start += unit) {
         *place++ = ' ';
-        for (Py_ssize_t i = start + unit - 1; i >= start; i--) {
-            *place++ = UPPER[bytes[i] >> 4];
-            *place++ = UPPER[bytes[i] & 15];
-        }
+        for (Py_ssize_t i = start + unit - 1; i >= start; i--, place += 2) memcpy(place, UPPER[bytes[i]], 2);
     }
+    text->size = place - text->data;
 }
 
 static int flush(Text *text, PyObject *write) {
@@ -421,10 +452,13 @@ static int flush(Text *text, PyObject *write) {
     return result ? PyErr_CheckSignals() : -1;
 }
 
-static int write_lines(Walk *walk, Py_ssize_t width, const char *comment, int address_digits, PyObject *write) {
+static int write_lines(Walk *walk, const char *drafts, Py_ssize_t width, const char *comment, int address_digits,
+                       PyObject *write) {
     Text *text = &walk->text;
     size_t comment_size = strlen(comment);
-    for (Item item; walk->offset < walk->size; walk->offset += item.size) {
+    for (Draft item; walk->offset < walk->size; walk->offset += item.size, drafts += item.text_size) {
+        memcpy(&item, drafts, sizeof(Draft));
+        drafts += sizeof(Draft);
         const uint8_t *mark = mark_at(walk, walk->offset);
         if (mark && *mark == LABELLED) {
             append_label(walk, walk->offset);
@@ -432,7 +466,8 @@ static int write_lines(Walk *walk, Py_ssize_t width, const char *comment, int ad
         }
         append(text, "\t", 1);
         size_t start = text->size;
-        if (append_item(walk, &item) < 0) return -1;
+        if (!item.is_branch) append(text, drafts, item.text_size);
+        else if (append_item(walk, &(Item){0}) < 0) return -1;
         Py_ssize_t gap = Py_MAX(1, width - (Py_ssize_t)(text->size - start));
         char *place = extend(text, gap);
         if (place) memset(place, ' ', gap);
@@ -457,8 +492,14 @@ static PyObject *core_listing(Core *core, PyObject *args) {
         return NULL;
     Walk walk = {.core = core, .code = code.buf, .size = code.len, .address = address, .label_prefix = label_prefix};
     int status = -1;
-    if (!(walk.marks = PyMem_Calloc(code.len / core->unit + 1, 1))) PyErr_NoMemory();
-    else if (mark_labels(&walk) == 0) status = write_lines(&walk, width, comment, Py_MAX(address_digits, 1), write);
+    if (!(walk.marks = PyMem_Calloc(code.len + 1, 1))) PyErr_NoMemory();
+    else if (draft_items(&walk) == 0) {
+        char *drafts = walk.text.data;
+        walk.text = (Text){0};
+        walk.offset = 0;
+        status = write_lines(&walk, drafts, width, comment, Py_MIN(Py_MAX(address_digits, 1), 16), write);
+        PyMem_Free(drafts);
+    }
     PyMem_Free(walk.marks);
     PyMem_Free(walk.text.data);
     PyBuffer_Release(&code);
@@ -508,6 +549,8 @@ static PyTypeObject CoreType = {
 static PyModuleDef core_module = {PyModuleDef_HEAD_INIT, .m_name = "gpuisa.engine._core", .m_size = -1};
 
 PyMODINIT_FUNC PyInit__core(void) {
+    fill_digits(LOWER, "0123456789abcdef");
+    fill_digits(UPPER, "0123456789ABCDEF");
     PyObject *module = PyModule_Create(&core_module);
     if (module && (PyModule_AddType(module, &CoreType) < 0 || PyModule_AddIntMacro(module, WORD_BYTES) < 0))
         Py_CLEAR(module);

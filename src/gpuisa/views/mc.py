@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from gpuisa.assembler.flat import Placed
 from gpuisa.engine.codec import Mismatch
 from gpuisa.engine.decode import form_text
-from gpuisa.engine.encode import Encoded, Written
 from gpuisa.engine.expressions import Scope, Value
+from gpuisa.engine.fit import Encoded, Written
 from gpuisa.engine.form import Form
 from gpuisa.isa.amd import mc_habits
 

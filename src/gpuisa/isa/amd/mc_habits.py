@@ -1,6 +1,6 @@
 """Where llvm-mc's output is not simply an instruction's text and bytes."""
 
-from gpuisa.engine.encode import Encoded
+from gpuisa.engine.fit import Encoded
 from gpuisa.engine.form import Form
 from gpuisa.isa.amd.encodings import LITERAL_CODE
 from gpuisa.isa.amd.numbers import F16, INLINE_FLOATS

@@ -119,8 +119,7 @@ class Operand(Codec):
             return "inline"
         return "literal" if code == LITERAL_CODE else self.registers.sort(code)
 
-    def _register(self, word: int) -> Register:
-        code = self.code(word)
+    def _register(self, word: int, code: int) -> Register:
         # Without true16, LLVM calls these v128 and up. The hardware takes them for high halves all the same.
         if code < VGPR or not (self.halves or (code & HIGH_HALF and "high" in self.refused)):
             return Register(code, self.width)
@@ -135,13 +134,13 @@ class Operand(Codec):
         return text and self._modified(text, word, is_constant=sort in ("inline", "literal"))
 
     def _modified(self, text: str, word: int, is_constant: bool) -> str:
-        neg, absolute, sext, _ = (switch and switch.get(word) for switch in self.switches)
-        if absolute:
+        neg, absolute, sext, _ = self.switches
+        if absolute and word & absolute.mask:
             text = f"|{text}|"
-        if neg:
+        if neg and word & neg.mask:
             # `-1` would read as another constant.
             text = f"neg({text})" if is_constant and text[0] not in "|l" else f"-{text}"
-        return f"sext({text})" if sext else text
+        return f"sext({text})" if sext and word & sext.mask else text
 
     def _show_value(self, word: int, code: int, sort: str) -> str | None:
         marked = sort in self.accepted.marks
@@ -154,7 +153,7 @@ class Operand(Codec):
                     _plain(literal) if literal is not None else TYPES["b32"].show_inline(code)
                 ) + "/*Invalid immediate*/"
             return self.type.show_inline(code) if literal is None else self.type.show_literal(literal)
-        register = self._register(word)
+        register = self._register(word, code)
         name = self.registers.spell(register.code, register.width)
         if name and register.half:
             name += f".{register.half}"
@@ -168,7 +167,7 @@ class Operand(Codec):
             return Meaning("immediate", self.type.literal_value(self.tails[0].field.get(word)))
         if self.sort(code) == "inline":
             return Meaning("immediate", INLINE_INTEGERS.get(code, INLINE_FLOATS.get(code)))
-        register = self._register(word)
+        register = self._register(word, code)
         names = self.registers.dwords(register.code, register.width)
         return Meaning("register", None, (f"{names[0]}.{register.half}",) if register.half else names)
 

@@ -1,6 +1,7 @@
 """Register names. A register is known by its 9-bit operand code: scalars and specials below 256, VGPRs from there."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from gpuisa.engine.codec import Mismatch
@@ -59,6 +60,7 @@ class RegisterFile:
     def __init__(self, generation: Generation) -> None:
         self.generation = generation
         self.banks = {"s": (0, generation.sgprs), "ttmp": (TTMP, 16), "v": (VGPR, 256)}
+        self.spell, self.sort = cache(self._spell), cache(self._sort)
         self.named: dict[str, Register] = {}
         for code, name in generation.specials.items():
             any_width = name == "null" or (name.startswith("src_") and name != "src_lds_direct")
@@ -66,7 +68,7 @@ class RegisterFile:
             if name.removesuffix("_lo") in _PAIRS:
                 self.named[name.removesuffix("_lo")] = Register(code, 2)
 
-    def sort(self, code: int) -> str:
+    def _sort(self, code: int) -> str:
         if code >= VGPR:
             return "vgpr"
         name = self.generation.specials.get(code)
@@ -89,7 +91,7 @@ class RegisterFile:
                 return bank, index if bank == "v" else index - index % alignment(width)
         return None
 
-    def spell(self, code: int, width: int) -> str | None:
+    def _spell(self, code: int, width: int) -> str | None:
         if place := self._locate(code, width):
             bank, index = place
             if index + width > {"s": _LARGEST_SCALAR_TUPLE_END, "ttmp": 16}.get(bank, index + width):

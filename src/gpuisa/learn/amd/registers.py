@@ -17,6 +17,7 @@ from gpuisa.learn.amd.probe import Printed, Study, Subject, breaks_only_a_rule, 
 
 _REGISTER = r"([vs])\[?(\d+)(?::(\d+)\])?(\.[lh])?"
 _SCALAR = 8
+_ONE_HALF = 240  # the inline constant 0.5
 _REFUSED = (0, None)
 _SWITCH_MARKS = {"neg": r"-.*", "abs": r"\|.*", "sext": r"sext\(.*", "half": r".*\.h"}
 # Between them, these tell every type from every other.
@@ -210,6 +211,8 @@ def _type(subject: Subject, operand: Found, takes: set[str], is_float: bool) -> 
     candidates = sorted(
         (each for each in TYPES.values() if not operand.width % each.dwords), key=lambda each: each.is_float != is_float
     )
+    if (printed := subject.read([operand.field.replace(subject.word, _ONE_HALF)])[0]) and "inline" in takes:
+        candidates = [each for each in candidates if each.show_inline(_ONE_HALF) == printed.pieces[operand.position]]
     # LLVM cuts a constant short in a few operands. Refusing what it takes is allowed; encoding it otherwise is not.
     misses = {each: [text for text in seen if predict(each, text) != seen[text]] for each in candidates}
     safe = [

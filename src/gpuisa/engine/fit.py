@@ -1,0 +1,189 @@
+"""Fitting the operands of a line to one form."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from gpuisa.engine.codec import NO_CLAIM, Claim, Codec, Mismatch
+from gpuisa.engine.expressions import Scope
+from gpuisa.engine.form import Form, Slot
+from gpuisa.engine.spelling import either, nearest
+from gpuisa.engine.suffix import UNSPEAKABLE, Suffix, without_remarks
+
+
+class Written(NamedTuple):
+    """An operand as it stands in the line, and the bits it asks for (None if only the suffix gives them)."""
+
+    slot: Slot
+    position: int
+    text: str
+    claim: Claim | None
+
+
+class Encoded(NamedTuple):
+    data: bytes
+    form: Form | None = None
+    operands: Sequence[Written] = ()
+
+
+class Refusal(NamedTuple):
+    """Why a form does not fit. The form that got furthest is the one the author most likely meant."""
+
+    progress: float
+    position: int
+    """The operand to point at: -1 is the mnemonic, and one past the last is the end of the line."""
+    mismatch: Mismatch
+
+
+def _pair(form: Form, pieces: list[str]) -> list[tuple[Slot | None, str]]:
+    """Give each piece of text its operand, or None if it has none."""
+    named, positional = form.named, form.positional
+    if positional and positional[-1].codec.greedy and len(pieces) > len(positional):
+        pieces = [*pieces[: len(positional) - 1], " ".join(pieces[len(positional) - 1 :])]
+    slots = [named.get(_keyword(piece)) for piece in pieces] if named else [None] * len(pieces)
+    if slots.count(None) < len(positional):
+        essential = tuple(slot for slot in positional if not slot.optional)
+        positional = essential if slots.count(None) == len(essential) else positional
+    waiting = iter(positional)
+    return [(slot or next(waiting, None), piece) for slot, piece in zip(slots, pieces, strict=True)]
+
+
+class _Stray(Mismatch):
+    """The refusal of an operand that has no place. Its wording is costly, and most refusals are never shown."""
+
+    def __init__(self, form: Form, text: str) -> None:
+        self.form, self.text, self.expected = form, text, ""
+
+    @cached_property
+    def reason(self) -> str:  # type: ignore[override]
+        form, keyword = self.form, _keyword(self.text)
+        if not form.named:
+            return f"unexpected '{self.text}': {form.mnemonic} has no more operands"
+        modifiers = either(slot.codec.keywords[0] for slot in form.named.values())
+        return f"unexpected '{keyword}': {form.mnemonic} takes {modifiers}{nearest(keyword, form.named)}"
+
+
+def _keyword(text: str) -> str:
+    return text.partition(":")[0].rstrip()
+
+
+def fit(form: Form, pieces: list[str], scope: Scope, suffix: Suffix | None = None) -> Encoded | Refusal:
+    end = len(pieces)
+    pinned = NO_CLAIM
+    if suffix:
+        try:
+            pinned = suffix.claim(form)
+        except Mismatch as mismatch:
+            return Refusal(-1, end, mismatch)
+    mask, bits = form.mask | pinned.mask, form.match | pinned.bits
+    operands: list[Written] = []
+    last_named: Slot | None = None
+    for position, (slot, text) in enumerate(_pair(form, pieces)):
+        if slot is None:
+            return Refusal(position - 0.5, position, _Stray(form, text))
+        codec = slot.codec
+        claim = codec.claim(text, scope)
+        if isinstance(claim, Mismatch):
+            if not codec.reach & pinned.mask:
+                return Refusal(position, position, claim)
+            operands.append(Written(slot, position, text, None))
+            continue
+        wanted = _unpinned(codec, claim, pinned) if pinned.mask else claim.mask
+        if last_named and (misplaced := _misplaced(slot, text, claim, last_named, operands)):
+            return Refusal(position + 0.5, position, misplaced)
+        if codec.keywords:
+            last_named = slot
+        if clash := (claim.bits ^ bits) & wanted & mask:
+            return Refusal(position + (not clash & form.mask) / 2, position, _clash(form, codec, text, clash, operands))
+        mask |= wanted
+        bits |= claim.bits & wanted
+        operands.append(Written(slot, position, text, claim))
+    if missing := _missing(form, operands, pinned):
+        return Refusal(end, end, Mismatch(expected=missing.codec.accepts))
+    word = bits | form.defaults & ~mask
+    size = form.size_of(word)
+    return _review(form, word, operands, pinned, suffix, end) or Encoded(word.to_bytes(size, "little"), form, operands)
+
+
+def _unpinned(codec: Codec, claim: Claim, pinned: Claim) -> int:
+    """The bits of a claim that the suffix leaves standing."""
+    word = claim.bits & ~pinned.mask | pinned.bits
+    mask = claim.mask & ~pinned.mask
+    for tail in codec.tails:
+        if word & tail.mask != tail.match:
+            mask &= ~tail.field.mask
+    return mask
+
+
+def _misplaced(slot: Slot, text: str, claim: Claim, last_named: Slot, operands: list[Written]) -> Mismatch | None:
+    if slot.rank < last_named.rank:
+        return Mismatch(f"{slot.name} must come before {last_named.name}")
+    earlier = (each for each in operands if each.slot is slot)
+    if any(_keyword(each.text) == _keyword(text) or (each.claim and each.claim.mask & claim.mask) for each in earlier):
+        return Mismatch(f"{slot.name} is given twice")
+    return None
+
+
+def _clash(form: Form, codec: Codec, text: str, clash: int, operands: list[Written]) -> Mismatch:
+    for other in operands:
+        if other.claim and other.claim.mask & clash:
+            field = next(field for field in (*form.fields, *(tail.field for tail in form.tails)) if field.mask & clash)
+            return Mismatch(f"'{text}' conflicts with '{other.text}': {codec.conflict(field)}")
+    return Mismatch(f"'{text}' is not possible with these operands")
+
+
+def _missing(form: Form, operands: list[Written], pinned: Claim) -> Slot | None:
+    given = [each.slot.name for each in operands]
+    for slot in form.positional:
+        if slot.name not in given and not slot.optional:
+            return slot
+    for slot in form.required:
+        if slot.name not in given and not slot.codec.mask & pinned.mask:
+            return slot
+    return None
+
+
+def _review(
+    form: Form, word: int, operands: list[Written], pinned: Claim, suffix: Suffix | None, end: int
+) -> Refusal | None:
+    """The checks that need the whole word."""
+    for slot, position, _, claim in operands:
+        if claim and claim.shape and not slot.codec.fields[0].mask & pinned.mask:
+            try:
+                slot.codec.confirm(claim, word)
+            except Mismatch as mismatch:
+                return Refusal(end + 1, position, mismatch)
+    if pinned.mask and (refusal := _hidden_change(form, word, operands, pinned, end)):
+        return refusal
+    for rule in form.behaviour.rules:
+        if not (suffix and rule.name in suffix.allowed) and (violation := rule.check(form, word)):
+            position = next((each.position for each in operands if each.slot is violation.slot), -1)
+            return Refusal(end + 2, position, Mismatch(violation.message))
+    return None
+
+
+def _hidden_change(form: Form, word: int, operands: list[Written], pinned: Claim, end: int) -> Refusal | None:
+    """A suffix may only add what the text cannot show. Otherwise an edit to the text would be overruled in silence."""
+    if word >> 8 * form.size_of(word):
+        return Refusal(end + 1, end, Mismatch("the suffix sets a field that these operands do not use"))
+    for slot in form.slots:
+        codec = slot.codec
+        if not codec.reach & pinned.mask:
+            continue
+        shown = codec.text(word)
+        _, position, text, claim = next((each for each in operands if each.slot is slot), Written(slot, end, "", None))
+        spellings = [text.replace(UNSPEAKABLE, "")]
+        if claim and not claim.shape:
+            spellings.append(codec.text(word & ~claim.mask | claim.bits) or "")
+        if not text:
+            spellings.append(codec.text(codec.default) or "")
+        if shown is None or _squeezed(shown) not in map(_squeezed, spellings):
+            becomes = "bits that do not decode" if shown is None else f"'{shown}'"
+            return Refusal(
+                end + 1, position, Mismatch(f"the suffix turns {slot.name} into {becomes}; edit or remove it")
+            )
+    return None
+
+
+def _squeezed(text: str) -> str:
+    return "".join(without_remarks(text).split())
