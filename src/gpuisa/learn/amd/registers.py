@@ -211,8 +211,6 @@ def _type(subject: Subject, operand: Found, takes: set[str], is_float: bool) -> 
     candidates = sorted(
         (each for each in TYPES.values() if not operand.width % each.dwords), key=lambda each: each.is_float != is_float
     )
-    if (printed := subject.read([operand.field.replace(subject.word, _ONE_HALF)])[0]) and "inline" in takes:
-        candidates = [each for each in candidates if each.show_inline(_ONE_HALF) == printed.pieces[operand.position]]
     # LLVM cuts a constant short in a few operands. Refusing what it takes is allowed; encoding it otherwise is not.
     misses = {each: [text for text in seen if predict(each, text) != seen[text]] for each in candidates}
     safe = [
@@ -220,5 +218,7 @@ def _type(subject: Subject, operand: Found, takes: set[str], is_float: bool) -> 
     ]
     if not safe:
         raise Error(f"cannot learn '{subject.printed.text}': no type explains the constants of {operand.field.name}")
-    best = min(safe, key=lambda each: len(misses[each]))
+    printed = subject.read([operand.field.replace(subject.word, _ONE_HALF)])[0]
+    one_half = printed.pieces[operand.position] if printed else ""
+    best = min(safe, key=lambda each: (each.show_inline(_ONE_HALF) != one_half, len(misses[each])))
     return named(best)
