@@ -211,11 +211,10 @@ def _type(subject: Subject, operand: Found, takes: set[str], is_float: bool) -> 
     candidates = sorted(
         (each for each in TYPES.values() if not operand.width % each.dwords), key=lambda each: each.is_float != is_float
     )
-    # LLVM cuts a constant short in a few operands. Refusing what it takes is allowed; encoding it otherwise is not.
+    # In a few operands LLVM checks a constant as one type and encodes it as another. No type matches those in full,
+    # but none may give other bits than LLVM for a constant that both accept.
     misses = {each: [text for text in seen if predict(each, text) != seen[text]] for each in candidates}
-    safe = [
-        each for each in candidates if all(predict(each, text) == _REFUSED or text == folded for text in misses[each])
-    ]
+    safe = [each for each in candidates if all(_REFUSED in (predict(each, text), seen[text]) for text in misses[each])]
     if not safe:
         raise Error(f"cannot learn '{subject.printed.text}': no type explains the constants of {operand.field.name}")
     printed = subject.read([operand.field.replace(subject.word, _ONE_HALF)])[0]
