@@ -22,6 +22,7 @@ lint: $(INSTALLED)
 # Needs Debian's llvm-22 and librocsparse0.
 # An editable install has no bytecode until Python writes it, which some environments forbid.
 bench: $(INSTALLED)
+	$(BIN)/pip install --quiet --editable '.[judges]'
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python benchmarks/listing.py
 

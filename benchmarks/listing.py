@@ -1,4 +1,4 @@
-"""Times `gpuisa dis` beside llvm-objdump: whole processes, on one core, turn and turn about."""
+"""Times `gpuisa dis` beside llvm-objdump and cuobjdump: whole processes, on one core, turn and turn about."""
 
 import argparse
 import os
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import gpuisa
 from gpuisa.containers.amdgpu import CodeObject
+from gpuisa.learn.sass.nvdisasm import find_tool
 
 PEER = "llvm-objdump-22"
 TARGET = "gfx900"
@@ -28,39 +29,53 @@ def measure(*command: str) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "library", nargs="?", type=Path, default=next(Path("/usr/lib").glob("*/librocsparse.so.0"), None)
+def compare(ours: list[str], peer: list[str], runs: int) -> str:
+    rounds = [(measure(GPUISA, *ours)[0], measure(*peer)[0]) for _ in range(runs)]
+    our_time, peer_time = map(statistics.median, zip(*rounds, strict=True))
+    return (
+        f"  gpuisa {our_time:.3f} s, {Path(peer[0]).name} {peer_time:.3f} s: {peer_time / our_time:.1f} times as fast"
     )
-    parser.add_argument("--runs", type=int, default=7)
-    options = parser.parse_args()
-    if not options.library or not shutil.which(PEER):
-        sys.exit("the benchmark needs Debian's packages llvm-22 and librocsparse0")
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
-    objects = (each for each in gpuisa.open(options.library)._objects() if each.target.startswith(TARGET))
-    largest = max(
-        (each for each in objects if isinstance(each, CodeObject)),
-        key=lambda each: len(each.elf.data),
-    )
+
+def amd(runs: int) -> None:
+    library = next(Path("/usr/lib").glob("*/librocsparse.so.0"), None)
+    if not library or not shutil.which(PEER):
+        print("AMD: skipped; it needs Debian's packages llvm-22 and librocsparse0")
+        return
+    objects = (each for each in gpuisa.open(library)._objects() if each.target.startswith(TARGET))
+    largest = max((each for each in objects if isinstance(each, CodeObject)), key=lambda each: len(each.elf.data))
     name = next(region.name for region in largest.regions if region.kind == "kernel")
     # First, while this process is small: a child's peak is never below its parent's size at the fork.
-    seconds, megabytes = measure(GPUISA, "dis", str(options.library), "-t", TARGET, "-k", name)
-    print(subprocess.check_output([GPUISA, "--version"], text=True).strip())
-    print(f"one kernel of {options.library.name}: {seconds:.2f} s, peak {megabytes:.0f} MB resident")
-
+    seconds, megabytes = measure(GPUISA, "dis", str(library), "-t", TARGET, "-k", name)
+    print(f"one kernel of {library.name}: {seconds:.2f} s, peak {megabytes:.0f} MB resident")
+    isa = gpuisa.target(TARGET)
+    count = sum(1 for region in largest.regions if region.kind != "gap" for _ in isa.disassemble(region.code))
+    print(f"its largest {TARGET} object, {count:,} instructions, median of {runs}:")
     with tempfile.NamedTemporaryFile(suffix=".co") as file:
         file.write(largest.elf.data)
         file.flush()
-        rounds = [
-            (measure(GPUISA, "dis", file.name)[0], measure(PEER, "-d", file.name)[0]) for _ in range(options.runs)
-        ]
-    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-    isa = gpuisa.target(TARGET)
-    count = sum(1 for region in largest.regions if region.kind != "gap" for _ in isa.disassemble(region.code))
-    print(f"largest {TARGET} object, {count:,} instructions, median of {options.runs}:")
-    print(f"  gpuisa dis {ours:.3f} s, {PEER} -d {theirs:.3f} s: {theirs / ours:.1f} times as fast")
+        print(compare(["dis", file.name], [PEER, "-d", file.name], runs))
+
+
+def nvidia(runs: int) -> None:
+    peer = find_tool("cuobjdump") or ""
+    library = Path(peer).parent.parent / "lib" / "libcurand.so.10"
+    if not library.exists():
+        print("NVIDIA: skipped; it needs the `judges` extra")
+        return
+    count = sum(kernel.size // 16 for kernel in gpuisa.open(library).kernels if kernel.target == "sm_90")
+    print(f"the sm_90 code of {library.name}, {count:,} instructions, median of {runs}:")
+    print(compare(["dis", "-t", "sm_90", str(library)], [peer, "-sass", "-arch", "sm_90", str(library)], runs))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=7)
+    runs = parser.parse_args().runs
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    print(subprocess.check_output([GPUISA, "--version"], text=True).strip())
+    amd(runs)
+    nvidia(runs)
 
 
 if __name__ == "__main__":

@@ -55,3 +55,17 @@ def cli(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def nvidia():
+    """Run one of NVIDIA's programs, from the wheels of the `judges` extra, and return its output."""
+    from gpuisa.learn.sass.nvdisasm import find_tool
+
+    def run(name, *arguments):
+        program = find_tool(name)
+        require(program and "site-packages" in program, f"{name} from the judges extra")
+        return subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, check=True).stdout
+
+    run.folder = Path(find_tool("nvdisasm") or "").parent.parent
+    return run

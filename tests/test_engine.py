@@ -45,7 +45,7 @@ def make_form(mnemonic, opcode, *slots, **settings):
 
 
 class Toy(Table):
-    unit, longest, comment = 8, 16, "//"
+    unit, word_size, longest, comment = 16, 8, 16, "//"
 
     def __init__(self, unit=1, extra=()):
         register = Choice(LAYOUT["rd"], {number: f"R{number}" for number in range(200)} | {255: "RZ"})

@@ -13,7 +13,8 @@ def decoded(isa, line, address=0):
 
 
 def test_target_names():
-    assert gpuisa.targets() == ["gfx900", "gfx1100"]
+    assert {"gfx900", "gfx1100", "sm_90", "sm_90a", "sm_100f"} <= set(gpuisa.targets())
+    assert gpuisa.target("SM90") is gpuisa.target("sm_90")
     assert gpuisa.target("GFX900:XNACK-").name == "gfx900:xnack-"
     assert gpuisa.target("gfx1100", "-wavefrontsize32") is gpuisa.target("gfx1100", "+wavefrontsize64")
     assert gpuisa.target("gfx1100", "+wavefrontsize32,-wavefrontsize64") is GFX11

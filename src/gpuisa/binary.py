@@ -9,6 +9,7 @@ from typing import Any
 
 from gpuisa.catalog import BytesLike, target
 from gpuisa.containers.code import GpuObject, Region
+from gpuisa.containers.cubin import Ptx
 from gpuisa.containers.find import check_format, gpu_objects
 from gpuisa.errors import FormatError
 from gpuisa.instruction import Instruction
@@ -85,8 +86,9 @@ class Binary:
 
     @cached_property
     def kernels(self) -> list[Kernel]:
-        """Those of every target, in the order of the file."""
-        return [Kernel(each, region) for each in self._objects() for region in each.regions if region.kind == "kernel"]
+        """Those of every target, in the order of the file. PTX is not machine code, and is left out."""
+        objects = (each for each in self._objects() if not isinstance(each, Ptx))
+        return [Kernel(each, region) for each in objects for region in each.regions if region.kind == "kernel"]
 
 
 def map_file(path: str | os.PathLike[str]) -> bytes | mmap.mmap:
@@ -98,7 +100,7 @@ def map_file(path: str | os.PathLike[str]) -> bytes | mmap.mmap:
 
 
 def open(path_or_bytes: str | os.PathLike[str] | BytesLike) -> Binary:
-    """Read a code object, an offload bundle, an archive, or a host program or library. Raises `FormatError`."""
+    """Read a GPU object, a bundle or fatbin, an archive, or a host program or library. Raises `FormatError`."""
     if isinstance(path_or_bytes, BytesLike):
         return Binary(bytes(path_or_bytes))
     try:

@@ -8,6 +8,7 @@ from gpuisa.engine.spelling import nearest
 from gpuisa.errors import AsmWarning, DecodeError, Error, TargetError
 from gpuisa.instruction import Instruction
 from gpuisa.isa.amd.chips import PROCESSORS, Chip, find_chip
+from gpuisa.isa.sass import names as sass_names
 
 if TYPE_CHECKING:
     from gpuisa.engine.decode import Decoder
@@ -95,25 +96,42 @@ def _as_code(data: BytesLike, address: int) -> bytes | memoryview:
 
 def targets() -> list[str]:
     """Every target name."""
-    return list(PROCESSORS)
+    return [*PROCESSORS, *sass_names.tables()]
 
 
 def is_supported(name: str) -> bool:
-    return name.partition(":")[0] in PROCESSORS
+    return name.partition(":")[0] in PROCESSORS or name in sass_names.tables()
 
 
 def canonical_name(name: str) -> str:
     """A target's name as its vendor spells it."""
-    return name.strip().lower()
+    name = name.strip().lower()
+    return sass_names.canonical_name(name) or name
 
 
 def target(name: str, features: str | None = "", syntax: str | None = None) -> Target:
-    """The target called `name`, such as `gfx900` or `gfx900:xnack-`, with features such as `+wavefrontsize64`."""
+    """The target called `name`, such as `gfx900:xnack-` or `sm_90`, with features such as `+wavefrontsize64`."""
     name = canonical_name(name)
     if not is_supported(name):
-        hint = nearest(name.partition(":")[0], PROCESSORS) or f"; the targets are {', '.join(PROCESSORS)}"
-        raise TargetError(f"unknown target '{name}'{hint}")
-    return _amd_target(name, find_chip(name, features or "", syntax))
+        hint = "" if name.startswith("sm_") else nearest(name.partition(":")[0], targets())
+        raise TargetError(f"unknown target '{name}'{hint or '; the targets are ' + ', '.join(targets())}")
+    if not name.startswith("sm_"):
+        return _amd_target(name, find_chip(name, features or "", syntax))
+    if (features or "").strip(", "):
+        raise TargetError(f"{name} has no features to switch")
+    if (syntax or sass_names.SYNTAX).lower() != sass_names.SYNTAX:
+        raise TargetError(f"unknown syntax '{syntax}' for {name}; expected {sass_names.SYNTAX}")
+    return _sass_target(name)
+
+
+@cache
+def _sass_target(name: str) -> Target:
+    def load() -> "Table":
+        from gpuisa.isa.sass.table import SassTable
+
+        return SassTable.load(sass_names.tables()[name])
+
+    return Target(name, "", sass_names.SYNTAX, load)
 
 
 @cache

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gpuisa.engine.decode import destinations, slot_text
 from gpuisa.engine.form import Form
+from gpuisa.errors import Error
 
 if TYPE_CHECKING:
     from gpuisa.catalog import Target
@@ -16,7 +17,7 @@ class Operand(NamedTuple):
     name: str
     text: str
     kind: str
-    """`register`, `immediate`, `target` (of a branch), `keyword` or `modifier`."""
+    """`register`, `immediate`, `target` (of a branch), `memory`, `keyword` or `modifier`."""
     value: int | float | None
     """A constant, a branch's destination address, or the bits of a modifier."""
     registers: tuple[str, ...]
@@ -50,7 +51,7 @@ class Instruction:
 
     @property
     def mnemonic(self) -> str:
-        return self._form.head if self._form else self.text.partition(" ")[0]
+        return self._form.mnemonic.partition(" ")[0] if self._form else self.text.partition(" ")[0]
 
     @property
     def source(self) -> str:
@@ -79,12 +80,14 @@ class Instruction:
             return
         word, end = self._word, self.address + self.size
         for slot, access in zip(self._form.slots, self._form.behaviour.access, strict=True):
+            if slot.unofficial or slot.name == "name":
+                continue
             kind, value, registers = slot.codec.meaning(word)
             if slot.codec.branch:
                 value = slot.codec.branch.destination(word, end)
             yield Operand(
                 slot.name,
-                (slot_text(slot, word, end) or "").strip(),
+                (slot_text(slot, word, end) or "").strip(", "),
                 kind,
                 value,
                 registers,
@@ -102,7 +105,13 @@ class Instruction:
         word = self._word
         return {field.name: field.get(word) for field in self._form.fields_of(word)} if self._form else {}
 
+    @property
+    def _knows_registers(self) -> bool:
+        return not self._form or self._form.behaviour.knows_registers
+
     def _registers(self, access: str, implicit: tuple[str, ...]) -> tuple[str, ...]:
+        if not self._knows_registers:
+            raise Error(f"what {self._target.name} instructions read and write is not known to this gpuisa")
         named = (name for operand in self._every_operand() if access in operand.access for name in operand.registers)
         return tuple(dict.fromkeys((*named, *implicit)))
 

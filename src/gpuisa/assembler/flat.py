@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gpuisa.assembler.pasted import settle_guesses
 from gpuisa.engine.codec import Mismatch
 from gpuisa.engine.data import WIDTHS
 from gpuisa.engine.encode import Encoder
@@ -68,8 +69,10 @@ def _statements(encoder: Encoder, text: str) -> Iterator[Statement]:
 class _Pass:
     """One walk over the statements. The first guesses at names that are yet to come, and the second knows them."""
 
-    def __init__(self, encoder: Encoder, start: int, earlier: "_Pass | None", externals: bool) -> None:
-        self.encoder, self.earlier = encoder, earlier
+    def __init__(
+        self, encoder: Encoder, lines: list[str], start: int, earlier: "_Pass | None", externals: bool
+    ) -> None:
+        self.encoder, self.lines, self.earlier = encoder, lines, earlier
         known = {name: value._replace(late=True) for name, value in earlier.symbols.items()} if earlier else {}
         self.symbols: dict[str, Value] = known
         self.scope = Scope(start, self.symbols, guessing=externals or not earlier)
@@ -118,6 +121,9 @@ class _Pass:
         while scope.warnings:
             operand, message = scope.warnings.pop(0)
             self.warnings.append(AsmError(message, column=text.find(operand) + 1, line=line))
+        if encoded.guessed:
+            encoded, warning = settle_guesses(encoded, self.lines[line - 1 : line + 1], scope.address)
+            self.warnings += [AsmError(warning, column=column, line=line)] * bool(warning)
         return Placed(statement, scope.address, encoded)
 
     def _define(self, statement: Statement) -> Value:
@@ -140,9 +146,9 @@ def assemble_flat(encoder: Encoder, text: str, file: str = "", start: int = 0, e
         message = f"this source has format version {version[1]}, and needs a newer gpuisa"
         return Assembly([], {}, [AsmError(message, lines[0], version.start(1) + 1, 1, file)], [])
     statements = list(_statements(encoder, text))
-    first = last = _Pass(encoder, start, None, externals).run(statements)
+    first = last = _Pass(encoder, lines, start, None, externals).run(statements)
     if first.scope.lookups:
-        last = _Pass(encoder, start, first, externals).run(statements)
+        last = _Pass(encoder, lines, start, first, externals).run(statements)
     errors = first.errors | last.errors
 
     def located(problem: AsmError) -> AsmError:

@@ -17,7 +17,8 @@ def parse_hex(text: str) -> bytes:
     >>> parse_hex("C0140141 00000065") == parse_hex("[0x41,0x01,0x14,0xc0,0x65,0,0,0]") == parse_hex("410114c065000000")
     True
     """
-    words = re.findall(_LISTING, text) or [re.sub(r"(#|//|;).*", "", text)]
+    listed = [re.sub(r"\b\w{16}\b", r"0x\g<0>", each) for each in re.findall(_LISTING, text)]
+    words = listed or re.findall(r"/\* *(0x\w{16}) *\*/", text) or [re.sub(r"(#|//|;).*", "", text)]
     tokens = re.findall(r"[^\s,\[\]{}\"']+", " ".join(words).replace("\\x", " 0x"))
     if not tokens:
         raise FormatError("there is no hex to read")

@@ -9,6 +9,7 @@ from gpuisa.catalog import is_supported
 from gpuisa.cli.common import STANDARD_STREAM, UsageError, add_options, complain, open_output, read_input
 from gpuisa.cli.selection import Selection
 from gpuisa.containers.code import Region
+from gpuisa.containers.cubin import Ptx
 from gpuisa.views.listing import Block, SourceWriter, Write, write_json, write_listing
 from gpuisa.views.terminal import colour_listing, wants_colour
 
@@ -59,6 +60,10 @@ def _objects(options: argparse.Namespace) -> Iterator[Part]:
     skipped: Counter[str] = Counter()
     has_listed = False
     for number, each, regions in Selection(options).objects():
+        if isinstance(each, Ptx):
+            if options.target:
+                raise gpuisa.Error(f"{each.target} is PTX, not machine code")
+            continue
         if not is_supported(each.target):
             skipped[each.target] += 1
             continue
@@ -69,6 +74,8 @@ def _objects(options: argparse.Namespace) -> Iterator[Part]:
             f"{each.target}, object {number}",
             [Block(region, targets[wanted]) for region, wanted in zip(regions, features, strict=True)],
         )
+    if not has_listed and not skipped:
+        raise gpuisa.Error("there is no machine code to list; `gpuisa ls` shows any PTX")
     if skipped:
         message = f"cannot disassemble {', '.join(skipped)}; the supported targets are {', '.join(gpuisa.targets())}"
         if not has_listed:

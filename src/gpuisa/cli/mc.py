@@ -109,6 +109,8 @@ def run(options: argparse.Namespace) -> int:
         raise UsageError(f"the triple must begin with amdgcn, not '{options.triple}'")
     features = ",".join(options.mattr)
     target = gpuisa.target(options.mcpu, features, options.syntax)
+    if not target.name.startswith("gfx"):
+        raise UsageError(f"mc stands in for llvm-mc, which has no target {target.name}; use `asm` or `dis`")
     work = _disassemble if options.disassemble else _assemble
     lines, errors, warnings = work(target, decode_text(read_input(options.file)), options)
     report(errors, warnings)

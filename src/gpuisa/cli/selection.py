@@ -1,6 +1,7 @@
 """Opening the input file, and narrowing it with -t and -k."""
 
 import argparse
+import re
 from collections.abc import Iterator
 
 import gpuisa
@@ -10,9 +11,13 @@ from gpuisa.cli.common import STANDARD_STREAM, read_input, shown_name
 from gpuisa.containers.amdgpu import PROCESSORS
 from gpuisa.containers.code import GpuObject, Region
 
+_NVIDIA = r"(sm|compute)_\d{2,3}[af]?"
+
 
 def _suits(wanted: str, actual: str) -> bool:
-    """An object that names no mode, such as `xnack-`, runs in either."""
+    """An object that names no mode, such as `xnack-`, runs in either. `sm_90` also finds `sm_90a`."""
+    if wanted.startswith("sm_"):
+        return wanted in (actual, actual.rstrip("af"))
     processor, *modes = wanted.split(":")
     actual_processor, *actual_modes = actual.split(":")
     return processor == actual_processor and not any(
@@ -23,7 +28,11 @@ def _suits(wanted: str, actual: str) -> bool:
 class Selection:
     def __init__(self, options: argparse.Namespace) -> None:
         self.target = canonical_name(options.target) if options.target else None
-        if self.target and self.target.partition(":")[0] not in PROCESSORS.values():
+        if (
+            self.target
+            and self.target.partition(":")[0] not in PROCESSORS.values()
+            and not re.fullmatch(_NVIDIA, self.target)
+        ):
             gpuisa.target(self.target)  # for its error
         self.names: list[str] = options.kernel or []
         self.file = shown_name(options.file)

@@ -6,6 +6,8 @@ from typing import Any
 from gpuisa.errors import FormatError
 
 MAX_UNPACKED = 1 << 32
+_MAX_LZ4_BLOCK = (1 << 31) - 1
+_BEST_LZ4_RATIO = 256
 
 
 def _decompressor(method: str) -> tuple[Any, type[Exception]]:
@@ -20,10 +22,28 @@ def _decompressor(method: str) -> tuple[Any, type[Exception]]:
     return zstd.ZstdDecompressor(), zstd.ZstdError
 
 
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise FormatError(f"a compressed part claims {size} bytes; the limit is {limit}")
+
+
+def unpack_block(data: memoryview, size: int) -> bytes:
+    """The `size` bytes of an LZ4 block."""
+    import lz4.block
+
+    _check_size(size, min(_MAX_LZ4_BLOCK, _BEST_LZ4_RATIO * len(data)))  # the library allocates before it reads
+    try:
+        result: bytes = lz4.block.decompress(data, uncompressed_size=size)
+    except lz4.block.LZ4BlockError:
+        result = b""
+    if len(result) != size:
+        raise FormatError(f"truncated or damaged LZ4 data: it does not unpack to the {size} bytes stated")
+    return result
+
+
 def unpack_stream(method: str, data: memoryview, size: int) -> tuple[bytes, int]:
     """The `size` bytes of a zlib or zstd stream, and how many bytes of `data` it took."""
-    if size > MAX_UNPACKED:
-        raise FormatError(f"a compressed part claims {size} bytes; the limit is {MAX_UNPACKED}")
+    _check_size(size, MAX_UNPACKED)
     decompressor, failure = _decompressor(method)
     try:
         result = decompressor.decompress(data, size + 1)

@@ -17,7 +17,7 @@ SHN_XINDEX = 0xFFFF
 
 _HEADER = "<4xBBxBB7xHH20xQI6xHHH"
 _SECTION = "<IIQQQQII16x"
-_SYMBOL = "<IBxHQQ"
+_SYMBOL = "<IBBHQQ"
 
 
 class Section(NamedTuple):
@@ -35,6 +35,7 @@ class Symbol(NamedTuple):
     name: str
     type: int
     binding: int
+    other: int
     section: int
     value: int
     size: int
@@ -89,8 +90,8 @@ class Elf:
             raise FormatError("damaged ELF: the symbol table is malformed")
         strings = bytes(self.contents(self.sections[table.link]))
         return [
-            Symbol(string_at(strings, name), info & 15, info >> 4, section, value, size)
-            for name, info, section, value, size in struct.iter_unpack(_SYMBOL, self.contents(table))
+            Symbol(string_at(strings, name), info & 15, info >> 4, other, section, value, size)
+            for name, info, other, section, value, size in struct.iter_unpack(_SYMBOL, self.contents(table))
         ]
 
     def offset_of(self, symbol: Symbol) -> int:

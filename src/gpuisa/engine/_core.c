@@ -159,7 +159,7 @@ typedef struct {
     Word mask;
     Tail *tails;
     unsigned long long branch_flip;
-    int branch_scale, shows_address, has_silent;
+    int unofficial, branch_scale, shows_address, has_silent;
     Word silent; /* bits for which it prints nothing: most modifiers, most of the time */
 } Slot;
 
@@ -182,7 +182,7 @@ typedef struct {
 typedef struct {
     PyObject_HEAD
     PyObject *kept, *descend, *show, *show_data;
-    Py_ssize_t unit, longest;
+    Py_ssize_t unit, word_size, longest;
     Step *root;
     Map steps, texts;
 } Core;
@@ -198,8 +198,8 @@ static void *allocate(Core *core, size_t count, size_t size) {
 
 static int read_slot(Core *core, PyObject *description, Slot *slot) {
     PyObject *tails;
-    if (!PyArg_ParseTuple(description, "Oy#O&O!y#Kip", &slot->codec, &slot->lead, &slot->lead_size, to_word, &slot->mask,
-                          &PyTuple_Type, &tails, &slot->branch_bits, &slot->branch_width, &slot->branch_flip,
+    if (!PyArg_ParseTuple(description, "Oy#O&O!py#Kip", &slot->codec, &slot->lead, &slot->lead_size, to_word, &slot->mask,
+                          &PyTuple_Type, &tails, &slot->unofficial, &slot->branch_bits, &slot->branch_width, &slot->branch_flip,
                           &slot->branch_scale, &slot->shows_address))
         return -1;
     int fits = slot->branch_width <= 64;
@@ -343,6 +343,7 @@ static int append_branch(Walk *walk, const Slot *slot, const Word *word, Py_ssiz
 static int append_form(Walk *walk, const Form *form, const Word *word, Py_ssize_t size) {
     append(&walk->text, form->head, form->head_size);
     for (Slot *slot = form->slots; slot < form->slots + form->slot_count; slot++) {
+        if (slot->unofficial && !walk->marks) continue;
         if (slot->branch_width && append_branch(walk, slot, word, size)) continue;
         Word key = operand_bits(slot, word);
         if (slot->has_silent && same(&key, &slot->silent)) continue;
@@ -474,7 +475,7 @@ static int write_lines(Walk *walk, const char *drafts, Py_ssize_t width, const c
         append(text, comment, comment_size);
         append_hex(text, walk->address + walk->offset, address_digits, UPPER);
         append(text, ":", 1);
-        append_words(text, walk->code + walk->offset, item.size, walk->core->unit);
+        append_words(text, walk->code + walk->offset, item.size, walk->core->word_size);
         append(text, "\n", 1);
         if (text->size >= FLUSH_BYTES && flush(text, write) < 0) return -1;
     }
@@ -512,11 +513,12 @@ static PyObject *core_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSE
     PyObject *root;
     Core *core = (Core *)type->tp_alloc(type, 0);
     if (!core) return NULL;
-    if (!PyArg_ParseTuple(args, "OOOOnn", &root, &core->descend, &core->show, &core->show_data, &core->unit, &core->longest) ||
+    if (!PyArg_ParseTuple(args, "OOOOnnn", &root, &core->descend, &core->show, &core->show_data, &core->unit,
+                          &core->word_size, &core->longest) ||
         !(core->kept = PySequence_List(args)) || map_grow(&core->steps) < 0 || map_grow(&core->texts) < 0 ||
         !(core->root = read_step(core, root)))
         return Py_DECREF(core), NULL;
-    if (core->unit < 1 || core->longest < core->unit || core->longest > WORD_BYTES) {
+    if (core->unit < 1 || core->word_size < 1 || core->longest < core->unit || core->longest > WORD_BYTES) {
         PyErr_SetString(PyExc_ValueError, "instruction sizes are out of range");
         return Py_DECREF(core), NULL;
     }

@@ -13,6 +13,7 @@ class Core:
         show: Callable[[Any, bytes], str | None],
         show_data: Callable[[bytes], str],
         unit: int,
+        word_size: int,
         longest: int,
     ) -> None: ...
     def decode(self, code: Code, offset: int, address: int, count: int) -> list[Item]: ...

@@ -33,9 +33,14 @@ def slot_text(slot: Slot, word: int, end: int) -> str | None:
 def form_text(
     form: Form, word: int, end: int, labels: Mapping[int, str] | None = None, echoes: Mapping[str, str] | None = None
 ) -> str | None:
-    """None if an operand does not decode. `labels` names addresses, and `echoes` gives the text of some operands."""
+    """None if an operand does not decode. `echoes` gives the text of some operands.
+
+    With `labels`, which names addresses, the text is for a listing, and has the unofficial slots too.
+    """
     parts = [form.head]
     for slot in form.slots:
+        if slot.unofficial and labels is None:
+            continue
         text = slot_text(slot, word, end)
         if text is None:
             return None
@@ -84,11 +89,11 @@ class Decoder:
             if form:
                 wanted.update(destinations(form, int.from_bytes(data, "little"), address + offset))
         labels = {at: f"{style.label_prefix}{at:x}" for at, *_ in placed if at in wanted}
-        lines, unit = [], self.table.unit
+        lines, unit = [], self.table.word_size
         for at, data, form, text in placed:
             if at in labels:
                 lines.append(f"{labels[at]}:\n")
-            if form and any(slot.codec.branch for slot in form.slots):
+            if form and any(slot.codec.branch or slot.unofficial for slot in form.slots):
                 text = form_text(form, int.from_bytes(data, "little"), at + len(data), labels) or text
             step = 1 if len(data) % unit else unit
             words = " ".join(data[start : start + step][::-1].hex().upper() for start in range(0, len(data), step))

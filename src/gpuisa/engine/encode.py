@@ -5,7 +5,7 @@ import re
 from gpuisa.engine.codec import CACHE_LIMIT, Mismatch
 from gpuisa.engine.data import encode_data
 from gpuisa.engine.expressions import Scope
-from gpuisa.engine.fit import Encoded, Refusal, fit
+from gpuisa.engine.fit import Encoded, Refusal
 from gpuisa.engine.spelling import either, nearest
 from gpuisa.engine.suffix import OPENER, parse_suffix
 from gpuisa.engine.table import Table
@@ -57,7 +57,7 @@ class Encoder:
             raise AsmError(f"unknown instruction '{mnemonic}'{nearest(mnemonic, self.table.mnemonics())}", line, column)
         refusals = []
         for form in forms:
-            outcome = fit(form, pieces, scope, suffix)
+            outcome = self.table.fit(form, pieces, scope, suffix)
             if isinstance(outcome, Encoded):
                 scope.warnings += [
                     (each.text, each.claim.warning) for each in outcome.operands if each.claim and each.claim.warning

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gpuisa.engine.codec import NO_CLAIM, Claim, Codec, Mismatch
 from gpuisa.engine.expressions import Scope
+from gpuisa.engine.fields import mask_of
 from gpuisa.engine.form import Form, Slot
 from gpuisa.engine.spelling import either, nearest
 from gpuisa.engine.suffix import UNSPEAKABLE, Suffix, without_remarks
@@ -24,6 +25,8 @@ class Encoded(NamedTuple):
     data: bytes
     form: Form | None = None
     operands: Sequence[Written] = ()
+    guessed: int = 0
+    """Bits that the text does not give, and for which no single value is right."""
 
 
 class Refusal(NamedTuple):
@@ -187,3 +190,25 @@ def _hidden_change(form: Form, word: int, operands: list[Written], pinned: Claim
 
 def _squeezed(text: str) -> str:
     return "".join(without_remarks(text).split())
+
+
+def lost_bits(form: Form, word: int, texts: list[str], scope: Scope) -> int:
+    """The bits that the text gets wrong, and the main field of each operand whose text is refused."""
+    lost = claimed = 0
+    for slot, text in zip(form.slots, texts, strict=True):
+        codec = slot.codec
+        if not text:
+            lost |= codec.fields[0].mask if codec.required else 0
+            continue
+        claim = codec.claim(text, scope)
+        if not isinstance(claim, Mismatch):
+            try:
+                codec.confirm(claim, word)
+                lost |= (claim.bits ^ word) & claim.mask
+                claimed |= claim.mask
+                continue
+            except Mismatch:
+                pass
+        lost |= codec.fields[0].mask if codec.fields else codec.reach
+        lost |= (form.defaults ^ word) & codec.reach & ~mask_of(codec.context)
+    return lost | (form.defaults ^ word) & ~claimed

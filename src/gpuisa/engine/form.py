@@ -23,6 +23,8 @@ class Slot(NamedTuple):
     """A positional operand that may be left out, together with the form's other optional ones."""
     rank: int = 0
     """Operands must be written in order of rank."""
+    unofficial: bool = False
+    """Listings and `source` show it, but the vendor's text does not."""
 
 
 class Violation(NamedTuple):
@@ -53,11 +55,14 @@ class Behaviour(NamedTuple):
     """For each slot `r`, `w` or `rw`: what happens to the registers it names."""
     effects: Effects = Effects()
     rules: Sequence[Rule] = ()
+    knows_registers: bool = True
+    """False where the description does not say what is read and written."""
 
 
 class Form:
     """Fixed bits, a mnemonic and operands.
 
+    `selectors` are fields that operands look at but none owns.
     `reserved` marks the bits that are neither fixed nor in an operand, and `defaults` gives their usual values.
     Of two forms that match one word, the higher `priority` is tried first.
     """
@@ -72,6 +77,7 @@ class Form:
         match: int,
         slots: Sequence[Slot],
         *,
+        selectors: Sequence[Field] = (),
         reserved: int = 0,
         defaults: int = 0,
         behaviour: Callable[["Form"], Behaviour] = lambda form: Behaviour("r" * len(form.slots)),
@@ -84,7 +90,8 @@ class Form:
         self._behaviour, self.priority = behaviour, priority
         self.head = mnemonic if head is None else head
         self.tails: tuple[Tail, ...] = tuple(dict.fromkeys(tail for slot in slots for tail in slot.codec.tails))
-        owned = 0
+        self._selectors = selectors
+        owned = mask_of(selectors)
         for slot in slots:
             owned |= mask_of(slot.codec.fields)
             defaults |= slot.codec.default
@@ -115,6 +122,7 @@ class Form:
     @cached_property
     def fields(self) -> tuple[Field, ...]:
         fields = list(dict.fromkeys(field for slot in self.slots for field in slot.codec.fields))
+        fields += self._selectors
         if sum(len(field.bits) for field in fields) != mask_of(fields).bit_count():
             raise TableError(f"{self}: its operands' fields overlap")
         for name, mask in (("fixed", self.mask & ~mask_of(fields)), ("reserved", self.reserved)):

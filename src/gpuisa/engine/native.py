@@ -29,7 +29,7 @@ def _describe_slot(slot: Slot) -> tuple[object, ...]:
     jump = (
         (bytes(branch.field.bits), branch.field.flip, branch.scale, branch.shows_address) if branch else (b"", 0, 0, 0)
     )
-    return (codec, slot.lead.encode(), _packed(codec.mask), tails, *jump)
+    return (codec, slot.lead.encode(), _packed(codec.mask), tails, slot.unofficial, *jump)
 
 
 def _describe_form(form: Form) -> tuple[object, ...]:
@@ -54,7 +54,9 @@ def _show(codec: Codec, word: bytes) -> str | None:
 class NativeDecoder(Decoder):
     def __init__(self, table: Table) -> None:
         super().__init__(table)
-        self._core = _core.Core(_describe_step(table.root), _descend, _show, show_data, table.unit, table.longest)
+        self._core = _core.Core(
+            _describe_step(table.root), _descend, _show, show_data, table.unit, table.word_size, table.longest
+        )
 
     def decode(self, code: Code, offset: int, address: int, count: int) -> list[Item]:
         return self._core.decode(code, offset, address, count)

@@ -3,9 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpuisa.engine.form import Form, TableError
+
+if TYPE_CHECKING:
+    from gpuisa.engine.expressions import Scope
+    from gpuisa.engine.fit import Encoded, Refusal
+    from gpuisa.engine.suffix import Suffix
 
 
 class Family(NamedTuple):
@@ -65,7 +70,9 @@ class Table:
     """One target in one dialect. An instruction set subclasses this."""
 
     unit: int
-    """The bytes in one word of a listing, and in an item of data."""
+    """The bytes in an item of data."""
+    word_size: int
+    """The bytes in one word of a listing."""
     longest: int
     """The size of the longest instruction."""
     comment: str
@@ -87,6 +94,18 @@ class Table:
 
     def mnemonics(self) -> Iterable[str]:
         raise NotImplementedError
+
+    def fit(self, form: Form, pieces: list[str], scope: "Scope", suffix: "Suffix | None") -> "Encoded | Refusal":
+        """Encode a line's pieces with one form. This suits syntaxes in which each operand has one encoding."""
+        import gpuisa.engine.fit
+
+        return gpuisa.engine.fit.fit(form, pieces, scope, suffix)
+
+    def lost_bits(self, form: Form, word: int, texts: list[str], scope: "Scope") -> int:
+        """The bits of `word` that `fit` would not get from the texts of its slots."""
+        import gpuisa.engine.fit
+
+        return gpuisa.engine.fit.lost_bits(form, word, texts, scope)
 
     @cached_property
     def root(self) -> Node:

@@ -86,7 +86,14 @@ def write_json(title: str, blocks: Iterable[Block], write: Write) -> None:
                     "source": each.source,
                 }
                 rest = json.dumps(
-                    record | {"operands": operands, "reads": each.reads, "writes": each.writes, "flow": each.flow}
+                    record
+                    | {
+                        "operands": operands,
+                        **{
+                            name: getattr(each, name) if each._knows_registers else None for name in ("reads", "writes")
+                        },
+                        "flow": each.flow,
+                    }
                 )[1:]
                 if all(operand["kind"] != "target" for operand in operands):
                     known[each.bytes] = rest

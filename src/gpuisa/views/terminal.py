@@ -8,8 +8,10 @@ from gpuisa.errors import AsmError
 
 _COLOURS = {"comment": "90", "label": "1;33", "target": "33", "mnemonic": "1;36", "register": "32", "number": "35"}
 _LISTING_TOKEN = (
-    rb"(?m)(?P<comment>//.*|/\*.*?\*/)|(?P<label>^\S.*:$)|(?P<mnemonic>(?<=^\t)\S+|(?<=:: )\S+)|(?P<target>\.L\w+)"
-    rb"|(?P<register>\b(?:(?:v|s|ttmp)(?:\d+(?:\.[lh])?\b|\[[\d:]+\])|(?:vcc|exec)(?:_lo|_hi)?\b|m0\b|null\b))"
+    rb"(?m)(?P<comment>//.*|/\*.*?\*/|(?<=^\t)\[B.*?\])|(?P<label>^\S.*:$)|(?P<target>\.L[0-9a-f]+\b)"
+    rb"|(?P<mnemonic>(?<=^\t)[\w.]+|(?<=:: )\S+|(?:(?<=S\d\d\] )|(?<=P[\dT] ))[A-Z][\w.]*)"
+    rb"|(?P<register>\b(?:(?:v|s|ttmp)(?:\d+(?:\.[lh])?\b|\[[\d:]+\])|(?:vcc|exec)(?:_lo|_hi)?\b|m0\b|null\b"
+    rb"|U?[RP](?:\d+|Z|T)\b))"
     rb"|(?P<number>\b(?:0x[0-9a-f]+|\d+(?:\.\d+)?)\b)"
 )
 _CONTEXT = 100

@@ -30,7 +30,7 @@ def _suffix(place: _Place) -> str:
 
 
 class AmdTable(Table):
-    unit = 4
+    unit = word_size = 4
     longest = 20
     comment = syntax.COMMENT
 

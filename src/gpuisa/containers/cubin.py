@@ -1,0 +1,129 @@
+"""NVIDIA cubins (ELF ABI 7 and 8), and the PTX that fatbins hold beside them."""
+
+import re
+import struct
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from gpuisa.containers import elf, fatbin
+from gpuisa.containers.code import Region
+from gpuisa.containers.reading import part, unpack
+from gpuisa.errors import FormatError
+
+EM_CUDA = 190
+_TEXT = ".text."
+_ENTRY_POINT = 0x10  # in a symbol's `other` byte
+_ACCELERATED = 0x800  # in e_flags of ABI 7: an `a` target
+
+# Records of .nv.info and .nv.compat.
+_SIZED = 4
+_MIN_STACK_SIZE, _REGISTER_COUNT, _ANNOTATIONS = 0x12, 0x2F, 0x55
+_COMPAT_ACCELERATED = 9
+_SPILL = 1
+
+
+def _records(data: memoryview) -> Iterator[tuple[int, bytes]]:
+    """Each attribute and its value."""
+    offset = 0
+    while offset < len(data):
+        form, attribute, size = unpack("<BBH", data, offset, "a cubin attribute")
+        value = part(data, offset + 4, size, "a cubin attribute") if form == _SIZED else data[offset + 2 : offset + 4]
+        yield attribute, bytes(value)
+        offset += 4 + size * (form == _SIZED)
+
+
+class Cubin:
+    def __init__(self, load: Callable[[], memoryview], target: str = "") -> None:
+        self._load = load
+        self.target = target or self._own_target()
+
+    @cached_property
+    def file(self) -> elf.Elf:
+        data = self._load()
+        file = elf.Elf(data) if bytes(data[:4]) == elf.MAGIC else None
+        if not file or file.machine != EM_CUDA:
+            raise FormatError("damaged fatbin: an entry that should be a cubin is not")
+        if file.abi_version not in (7, 8):
+            raise FormatError(f"cubin ABI version {file.abi_version} is not supported; versions 7 and 8 are")
+        return file
+
+    def _own_target(self) -> str:
+        flags = self.file.flags
+        if self.file.abi_version == 7:
+            return f"sm_{flags & 0xFF}" + "a" * bool(flags & _ACCELERATED)
+        is_accelerated = any(value[0] for value in self._attributes(".nv.compat", _COMPAT_ACCELERATED))
+        return f"sm_{flags >> 8 & 0xFF}" + "a" * is_accelerated
+
+    @cached_property
+    def _sections(self) -> dict[str, elf.Section]:
+        return {section.name: section for section in self.file.sections}
+
+    def _attributes(self, section: str, wanted: int) -> list[bytes]:
+        data = self.file.contents(self._sections[section]) if section in self._sections else memoryview(b"")
+        return [value for attribute, value in _records(data) if attribute == wanted and value]
+
+    @cached_property
+    def _symbols(self) -> list[elf.Symbol]:
+        return self.file.symbols()
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        """Each function has a section of its own, with the subroutines that only it calls."""
+        kernels = {symbol.name for symbol in self._symbols if symbol.other & _ENTRY_POINT}
+        code = ((each.name.removeprefix(_TEXT), each) for each in self.file.sections if each.name.startswith(_TEXT))
+        return [
+            Region("kernel" if name in kernels else "function", name, 0, self.file.contents(each))
+            for name, each in code
+        ]
+
+    def features(self, region: Region) -> str:
+        return ""
+
+    def metadata(self, region: Region) -> Mapping[str, Any]:
+        return {}
+
+    @cached_property
+    def _counts(self) -> dict[tuple[int, str], int]:
+        """The attributes that pair a function with a number."""
+        return {
+            (attribute, self._symbols[symbol].name): count
+            for attribute in (_REGISTER_COUNT, _MIN_STACK_SIZE)
+            for symbol, count in (
+                struct.unpack("<II", value) for value in self._attributes(".nv.info", attribute) if len(value) == 8
+            )
+            if symbol < len(self._symbols)
+        }
+
+    def resources(self, region: Region) -> dict[str, int | None]:
+        name = region.name
+        sizes = {space: self._sections.get(f".nv.{space}.{name}") for space in ("shared", "local")}
+        notes = b"".join(self._attributes(f".nv.info.{name}", _ANNOTATIONS))
+        stack = self._counts.get((_MIN_STACK_SIZE, name), 0)
+        return {
+            "registers": self._counts.get((_REGISTER_COUNT, name)),
+            **{space: section.size if section else 0 for space, section in sizes.items()},
+            "stack": None if stack == 0xFFFFFFFF else stack,  # unbounded, with recursion
+            "spills": sum(kind == _SPILL for kind, _ in struct.iter_unpack("<II", notes[: len(notes) // 8 * 8])),
+        }
+
+
+class Ptx:
+    """Source for the driver to compile. It has kernels, but no machine code."""
+
+    def __init__(self, entry: fatbin.Entry) -> None:
+        self._entry, self.target = entry, entry.target.replace("sm_", "compute_")
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        names = re.findall(rb"\.entry\s+([\w$]+)", self._entry.contents())
+        return [Region("kernel", name.decode(), 0, memoryview(b"")) for name in names]
+
+    def features(self, region: Region) -> str:
+        return ""
+
+    def metadata(self, region: Region) -> Mapping[str, Any]:
+        return {}
+
+    def resources(self, region: Region) -> dict[str, int | None]:
+        return {}

@@ -1,0 +1,210 @@
+"""Finding the fields of a form: move to a word that shows every operand, then flip each bit and watch the numbers."""
+
+from collections import defaultdict
+from collections.abc import Generator
+from typing import NamedTuple, TypeVar
+
+from gpuisa.engine.fields import Field, set_bits
+from gpuisa.isa.sass.control import SCHEDULING
+from gpuisa.isa.sass.values import FLOAT_WIDTHS, REGISTER_FILES, WORD_SIZE, Value, field_at, spell_field
+from gpuisa.learn.sass.nvdisasm import Answer
+from gpuisa.learn.sass.reading import FLOAT, INTEGER, Atom, Reading, atoms, read, sorts, with_atom
+
+Result = TypeVar("Result")
+Study = Generator[list[int], list[Answer], Result]
+"""A step that yields words and is sent nvdisasm's answers. Starting nvdisasm is slow, so all steps share batches."""
+
+Place = tuple[int, int]
+"""An operand's position, and an atom's position within it."""
+
+ALL_BITS = (1 << 128) - 1
+_OPERAND_BITS = (1 << 105) - 1
+_FLOAT_FIELD = field_at("32-63")
+_PLAIN_FLOAT = 0x3A934B17  # an ordinary number in every float format, whichever single bit is flipped
+_PLAIN_INTEGER = 0x2A5A_9694_A5A9_694A
+_ATTEMPTS = 6
+
+
+class Anatomy(NamedTuple):
+    """A word that shows all its operands, the values in them, and what each single flip reads as."""
+
+    word: int
+    reading: Reading
+    values: dict[Place, Value]
+    flips: dict[int, Reading | None]
+
+
+def dissect(word: int, fixed: int) -> Study[Anatomy | None]:
+    bits = set_bits(ALL_BITS & ~fixed & ~SCHEDULING)
+    anatomy, settled = None, set()
+    for _ in range(_ATTEMPTS):
+        # Twice, at different addresses, to tell branch targets from other numbers.
+        base, again, *flipped = map(read, (yield [word, word, *(word ^ 1 << bit for bit in bits)]))
+        if not base or not again:
+            break
+        flips = dict(zip(bits, flipped, strict=True))
+        anatomy = Anatomy(word, base, _values(word, base, again, flips), flips)
+        moves = [move for move in _moves(anatomy, fixed) if move[0] not in settled]
+        settled |= {mask for mask, _ in moves}
+        moved = (yield from _apply(anatomy, moves)) if moves else word
+        if moved == word:
+            break
+        word = moved
+    return anatomy
+
+
+def _richness(reading: Reading) -> int:
+    return sum(len(sorts(operand)) for operand in reading.operands)
+
+
+def _apply(anatomy: Anatomy, moves: list[tuple[int, int]]) -> Study[int]:
+    """All the moves together or, if that spoils the word, those that do no harm alone."""
+
+    def after(chosen: list[tuple[int, int]]) -> int:
+        word = anatomy.word
+        for mask, bits in chosen:
+            word = word & ~mask | bits
+        return word
+
+    def is_fine(answer: Answer) -> bool:
+        reading = read(answer)
+        return bool(
+            reading and reading.name == anatomy.reading.name and _richness(reading) >= _richness(anatomy.reading)
+        )
+
+    together, *alone = yield [after(moves), *(after([move]) for move in moves)]
+    if is_fine(together):
+        return after(moves)
+    word = after([move for move, answer in zip(moves, alone, strict=True) if is_fine(answer)])
+    return word if is_fine((yield [word])[0]) else anatomy.word
+
+
+def ordinary_value(value: Value, index: int) -> int:
+    """A value for the field that is at least two flips from any that prints specially."""
+    limit = value.field.limit
+    if value.kind in FLOAT_WIDTHS:
+        return _PLAIN_FLOAT >> value.field.bits[0] % 32 & limit - 1
+    if value.kind in REGISTER_FILES:
+        return (1, 2, 4, 0)[index % 4] % limit if limit <= 16 else (8 + 8 * (index % 6)) >> value.shift
+    return {8: 5, 16: 5}.get(limit, _PLAIN_INTEGER >> 2 * (index % 2) & limit // 2 - 1)
+
+
+def _moves(anatomy: Anatomy, fixed: int) -> list[tuple[int, int]]:
+    """Changes, as (mask, bits), that give each field an ordinary value and bring out the operands that are elided."""
+    word, base, values, flips = anatomy
+    moves = {
+        value.field.mask: value.field.put(ordinary_value(value, index)) for index, value in enumerate(values.values())
+    }
+    if any(FLOAT in sorts(operand) for operand in base.operands) and not fixed & _FLOAT_FIELD.mask:
+        moves = {mask: bits for mask, bits in moves.items() if not mask & _FLOAT_FIELD.mask}
+        moves[_FLOAT_FIELD.mask] = _FLOAT_FIELD.put(_PLAIN_FLOAT)
+    # A number that is one flip from being elided, such as P3 or 0x100, hides one of its bits.
+    alike = {bit: each for bit, each in flips.items() if each and each.shape == base.shape}
+    for position, operand in enumerate(base.operands):
+        for index, atom in enumerate(atoms(operand)):
+            changing = [bit for bit, each in alike.items() if atoms(each.operands[position])[index].text != atom.text]
+            if (position, index) not in values and atom.sort != FLOAT and 2 <= len(changing) < len(alike):
+                mask = 1 << changing[0] | 1 << changing[1]
+                moves.setdefault(mask, ~word & mask)
+    # Neighbouring bits that each reveal the same new operand, with different values, are its field.
+    revealing: dict[object, list[int]] = defaultdict(list)
+    for bit, reading in flips.items():
+        if (
+            reading
+            and reading.name == base.name
+            and reading.shape != base.shape
+            and _richness(reading) >= _richness(base)
+        ):
+            revealing[reading.shape].append(bit)
+    for bits in revealing.values():
+        for first in bits:
+            run = [flips[bit] for bit in (first, first + 1, first + 2) if bit in bits]
+            texts = {
+                tuple(atom.text for operand in reading.operands for atom in atoms(operand))
+                for reading in run
+                if reading
+            }
+            if len(texts) == 3 and (first - 1 not in bits or first - 3 in [mask.bit_length() - 2 for mask in moves]):
+                moves.setdefault(3 << first, ~word & 3 << first)
+    return [(mask, bits) for mask, bits in moves.items() if word & mask != bits]
+
+
+def _number(atom: Atom) -> int | None:
+    """None for RZ and its kin."""
+    digits = atom.text if atom.sort == INTEGER else atom.text.removeprefix(atom.sort)
+    return int(digits, 0) if digits[-1] not in "ZT" else None
+
+
+def _blanked(operand: str) -> str:
+    for atom in reversed(atoms(operand)):
+        operand = with_atom(operand, atom, "#")
+    return operand
+
+
+def _values(word: int, base: Reading, again: Reading, flips: dict[int, Reading | None]) -> dict[Place, Value]:
+    outline = tuple(map(_blanked, base.operands))
+    alike = {
+        bit: each
+        for bit, each in flips.items()
+        if each
+        and 1 << bit & _OPERAND_BITS
+        and each.shape == base.shape
+        and tuple(map(_blanked, each.operands)) == outline
+    }
+    values: dict[Place, Value] = {}
+    for position, operand in enumerate(base.operands):
+        for index, atom in enumerate(atoms(operand)):
+            others = {bit: (atoms(each.operands[position])[index], each.address) for bit, each in alike.items()}
+            if atom.sort == FLOAT:
+                value = _float(word, atom, [bit for bit, (other, _) in others.items() if other.text != atom.text])
+            else:
+                is_relative = atoms(again.operands[position])[index].text != atom.text
+                value = _integer(word, atom, base.address, others, is_relative)
+            if value and all(
+                each.field is value.field or not each.field.mask & value.field.mask for each in values.values()
+            ):
+                values[position, index] = value
+    return values
+
+
+def _float(word: int, atom: Atom, bits: list[int]) -> Value | None:
+    for start, width in ((32, 16), (48, 16), (32, 32)):
+        if (
+            sum(start <= bit < start + width for bit in bits) > width * 3 // 4
+            and sum(32 <= bit < 64 for bit in bits) <= width
+        ):
+            field = field_at(f"{start}-{start + width - 1}")
+            candidates = (Value(kind, field) for kind, size in FLOAT_WIDTHS.items() if size == width)
+            return next((value for value in candidates if value.show(word) == atom.text), None)
+    return None
+
+
+def _integer(
+    word: int, atom: Atom, address: int, others: dict[int, tuple[Atom, int]], is_relative: bool
+) -> Value | None:
+    def number(each: Atom, at: int) -> int | None:
+        value = _number(each)
+        return value - at - WORD_SIZE if is_relative and value is not None else value
+
+    before = number(atom, address)
+    weights: dict[int, int] = {}
+    is_signed = is_relative
+    for bit, other in others.items():
+        after = number(*other)
+        if after == before:
+            continue
+        known = before if after is None else after
+        assert known is not None
+        # Against RZ, which is all ones, the flipped bit is the lowest zero of the other number.
+        change = (known + 1) & ~known if before is None or after is None else before ^ after
+        if abs(change).bit_count() == 1:
+            weights.setdefault(abs(change).bit_length() - 1, bit)
+            is_signed |= change < 0
+    if len(weights) < 3 or max(weights) - min(weights) >= len(weights):
+        return None
+    shift, bits = min(weights), [bit for _, bit in sorted(weights.items())]
+    plain = Field("", bits)
+    flip = (plain.get(word) ^ (-1 if before is None else before >> shift)) % plain.limit
+    kind = "pc" if is_relative else atom.sort if atom.sort != INTEGER else "signed" if is_signed else "hex"
+    value = Value(kind, field_at(spell_field(Field("", bits, flip))), shift)
+    return value if is_relative or value.show(word) == atom.text else None

@@ -1,0 +1,351 @@
+"""Learning one form: fill each part's table, test the whole on new words, and trace every surprise to its cause."""
+
+import random
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+from gpuisa.engine.fields import mask_of, set_bits
+from gpuisa.isa.sass.control import READ_BARRIER, REUSE, SCHEDULING, STALL, WRITE_BARRIER, YIELD
+from gpuisa.isa.sass.parts import Selector
+from gpuisa.isa.sass.values import Value
+from gpuisa.learn.sass.fields import ALL_BITS, Anatomy, Study, dissect
+from gpuisa.learn.sass.model import Aligner, Part, Seen, modifier_groups
+from gpuisa.learn.sass.questions import missing_keys, trials
+from gpuisa.learn.sass.reading import Reading, read
+
+_MAX_ROUNDS = 36
+_MAX_TESTS = 6
+_WALKS_PER_ROUND = 3
+_TRIES_PER_CONFLICT = 2
+
+
+class Region(NamedTuple):
+    """The words with `match` in `mask`, some that are legal among them, and those that compilers wrote."""
+
+    mask: int
+    match: int
+    seeds: list[int]
+    compiled: list[int]
+    depth: int = 0
+    """How many forms were learned on the way to it."""
+
+    def narrowed(self, mask: int, match: int, more: Iterable[int] = ()) -> "Region":
+        mask, match = self.mask | mask, self.match | match & mask
+        seeds, compiled = (
+            [word for word in words if word & mask == match] for words in ([*more, *self.seeds], self.compiled)
+        )
+        return Region(mask, match, seeds, compiled, self.depth)
+
+
+def _tokens_in(group: frozenset[str], seen: Seen) -> str:
+    return "" if group.isdisjoint(seen.modifiers) else "".join([token for token in seen.modifiers if token in group])
+
+
+def _operand(position: int, seen: Seen) -> str:
+    return seen.operands[position]
+
+
+def _nothing(seen: Seen) -> str:
+    return ""
+
+
+def learn_form(region: Region, spawn: Callable[[Region], None]) -> Study["FormStudy | None"]:
+    """Words of the region that turn out to have other operands are split off, and handed to `spawn`."""
+    starts = [*region.compiled[:1], *region.seeds[:2]]
+    # With this stall, and without yielding, any operand may be marked for reuse.
+    for seed in [*(STALL.replace(YIELD.replace(word, 0), 2) & ~REUSE for word in starts[:1]), *starts]:
+        if anatomy := (yield from dissect(seed & ~region.mask | region.match, region.mask)):
+            study = FormStudy(region, anatomy, spawn)
+            yield from study.run()
+            return study
+    return None
+
+
+class FormStudy:
+    def __init__(self, region: Region, anatomy: Anatomy, spawn: Callable[[Region], None]) -> None:
+        self.region, self.base, self.spawn = region, anatomy.word, spawn
+        self.aligner, self.random = Aligner(anatomy), random.Random(region.match ^ region.mask << 128)
+        self.values = list({value.field: value for value in anatomy.values.values()}.values())
+        self.field_bits = mask_of(value.field for value in self.values)
+        self.operands = [
+            Part(partial(_operand, position), list(filter(None, values)))
+            for position, values in enumerate(self.aligner.values)
+        ]
+        self.modifiers: dict[frozenset[str], Part] = {}
+        self.checks: list[Part] = []
+        # Scheduling never changes the text, so it is held still in all probes but those that fill these checks.
+        limits = [
+            Selector(STALL.mask | YIELD.mask),
+            Selector(YIELD.mask | REUSE, {STALL: [0]}),
+            Selector(READ_BARRIER.mask),
+            Selector(WRITE_BARRIER.mask),
+        ]
+        self.timing = [Part(_nothing, selector=selector) for selector in limits]
+        self.seen: dict[int, Seen] = {}
+        self.order: list[int] = []
+        self.illegal: dict[int, None] = {}
+        self.foreign: dict[int, None] = {}
+        self.modifier_lists: dict[tuple[str, ...], None] = {}
+        self._suspects: list[int] = []  # illegal words that no part is yet known to reject
+        self._signature: tuple[int, ...] = ()
+        self._tries: dict[tuple[int, int], int] = {}
+        self._wanted: list[int] = []
+        self._walks: list[tuple[Part | None, list[int]]] = []
+        self._record(self.base, anatomy.reading)
+        for bit, reading in anatomy.flips.items():
+            self._record(self.base ^ 1 << bit, reading)
+
+    @property
+    def parts(self) -> list[Part]:
+        return [*self.operands, *self.modifiers.values(), *self.checks, *self.timing]
+
+    def run(self) -> Study[None]:
+        tests, was_clean = 0, False
+        for _ in range(_MAX_ROUNDS if self.region.compiled else _MAX_ROUNDS // 2):
+            was_clean &= not self._update()
+            words = self._unasked([*self._wanted, *missing_keys(self)])
+            self._wanted = []
+            if not words and not self._walks:
+                if was_clean or tests == _MAX_TESTS:
+                    break
+                words, tests, was_clean = (
+                    self._unasked(word & ~SCHEDULING | self.base & SCHEDULING for word in trials(self, not tests)),
+                    tests + 1,
+                    True,
+                )
+            for word, answer in zip(words, (yield words), strict=True):
+                self._record(word, read(answer))
+        self._update()
+
+    # Observations
+
+    def _record(self, word: int, reading: Reading | None) -> None:
+        seen = self.aligner.align(word, reading) if reading else None
+        if seen:
+            self.seen[word] = seen
+            self.order.append(word)
+            self.modifier_lists[seen.modifiers] = None
+        elif reading:
+            self.foreign[word] = None
+        else:
+            self.illegal[word] = None
+            self._suspects.append(word)
+
+    def _unasked(self, words: Iterable[int]) -> list[int]:
+        mask, match = self.region.mask, self.region.match
+        fresh = (word for word in words if word & mask == match and word not in self.seen and word not in self.illegal)
+        return [word for word in dict.fromkeys(fresh) if word not in self.foreign]
+
+    def active_bits(self) -> int:
+        mask = 0
+        for part in self.parts:
+            mask |= part.selector.mask
+        return mask & ~self.region.mask & ~SCHEDULING
+
+    def _update(self) -> bool:
+        """Take in what is new. True if anything was a surprise."""
+        walks, self._walks = self._walks, []
+        for part, path in walks:
+            self._finish_walk(part, path)
+        surprised = self._split_off_foreign()
+        self._regroup_modifiers()
+        for part in self.parts:
+            count = len(part.entries)
+            surprised |= self._settle(part) or (len(part.entries) > count and bool(part.contexts))
+        return self._explain_illegal() or surprised
+
+    def _regroup_modifiers(self) -> None:
+        groups = modifier_groups(self.modifier_lists)
+        self.modifiers = {group: self.modifiers.get(group) or Part(partial(_tokens_in, group)) for group in groups}
+
+    # From a conflict to the variable behind it
+
+    def _differences(self, first: int, second: int) -> list[int]:
+        """A mask for each variable in which two words differ: a whole field, or a bit outside the fields."""
+        change = first ^ second
+        fields = [value.field.mask for value in self.values if value.field.mask & change]
+        return fields + [1 << bit for bit in set_bits(change & ~self.field_bits)]
+
+    def _start_walk(self, part: Part | None, start: int, end: int, steps: list[int]) -> None:
+        """Ask about the words on a way from one to the other; somewhere along it, one step makes the difference."""
+        self._tries[start, end] = self._tries.get((start, end), 0) + 1
+        self.random.shuffle(steps)
+        path = [start]
+        for mask in steps:
+            path.append(path[-1] & ~mask | end & mask)
+        self._walks.append((part, path))
+        self._wanted += path
+
+    def _may_walk(self, start: int, end: int) -> bool:
+        return self._tries.get((start, end), 0) < _TRIES_PER_CONFLICT
+
+    def _disagree(self, part: Part, first: int, second: int) -> bool:
+        if first not in self.seen or part.selector.key(first) != part.selector.key(second):
+            return False
+        if part.culprits:
+            return second in self.illegal
+        return second in self.seen and not part.explains(
+            first, part.text(self.seen[first]), second, part.text(self.seen[second])
+        )
+
+    def _finish_walk(self, part: Part | None, path: list[int]) -> None:
+        if part is None:
+            # Looking for the first word that is illegal, or of another form.
+            for before, after in pairwise(path):
+                if before in self.seen and after in self.illegal and self._accepts(after):
+                    self._add_check(before, after)
+                if after in self.foreign:
+                    self._split(before, after)
+                    return
+            return
+        legal = path if part.culprits else [word for word in path if word in self.seen]
+        for before, after in pairwise(legal):
+            if self._disagree(part, before, after):
+                self._blame(part, before, after)
+
+    def _blame(self, part: Part, first: int, second: int) -> bool:
+        """Grow the part's selector so that it tells two close words apart, or walk on to closer ones."""
+        change, steps = first ^ second, self._differences(first, second)
+        value = next((value for value in self.values if steps == [value.field.mask]), None)
+        if value and (case := part.special_case(value, (value.field.get(first), value.field.get(second)))) is not None:
+            if case > 1 and case.bit_count() == 1 and self._is_usual(part, value, second):
+                case = value.field.get(first)
+            return part.add_case(value.field, case)
+        if change.bit_count() == 1 or (
+            not change & self.field_bits and change.bit_count() <= 3 and not self._may_walk(first, second)
+        ):
+            return part.add_bits(change)
+        if self._may_walk(first, second):
+            self._start_walk(part, first, second, [1 << bit for bit in set_bits(change)] if value else steps)
+        return False
+
+    def _is_usual(self, part: Part, value: Value, word: int) -> bool:
+        """Whether most powers of two in this field print as this one does."""
+        others = [
+            each
+            for bit in range(1, len(value.field.bits))
+            if (each := value.field.replace(word, 1 << bit)) in self.seen
+        ]
+        return (
+            word in self.seen
+            and len(others) > 2
+            and sum(self._disagree(part, word, each) for each in others) < len(others) / 2
+        )
+
+    def _settle(self, part: Part) -> bool:
+        surprised = False
+        while True:
+            part.take(self.order, self.seen)
+            keys = ((part.selector.key(word), word) for word in part.culprits)
+            conflicts = part.conflicts + [(part.entries[key][1], word) for key, word in keys if key in part.entries]
+            conflicts = [pair for pair in conflicts if self._may_walk(*pair) or (pair[0] ^ pair[1]).bit_count() <= 3]
+            conflicts.sort(key=lambda pair: (pair[0] ^ pair[1]).bit_count())
+            # Conflicts between neighbours need no questions.
+            flips = (
+                [1 << bit for bit in set_bits(ALL_BITS & ~self.region.mask & ~part.selector.mask & ~self.field_bits)]
+                if conflicts
+                else []
+            )
+            centres = dict.fromkeys(word for pair in conflicts[:8] for word in pair)
+            near = [
+                (word ^ flip, word)
+                for word in centres
+                for flip in flips
+                if word ^ flip in self.seen and self._disagree(part, word ^ flip, word)
+            ]
+            surprised |= bool(conflicts)
+            if near and part.add_bits(sum({first ^ second for first, second in near})):
+                continue
+            if not any(self._blame(part, *pair) for pair in conflicts[:_WALKS_PER_ROUND]):
+                return surprised
+
+    # Words of other forms, and illegal words
+
+    def _split_off_foreign(self) -> bool:
+        surprised = bool(self.foreign)
+        for word in sorted(self.foreign, key=lambda word: (word ^ self.base).bit_count()):
+            if word in self.foreign and (word ^ self.base).bit_count() == 1:
+                self._split(self.base, word)
+        for word in sorted(self.foreign, key=lambda word: (word ^ self.base).bit_count())[:_WALKS_PER_ROUND]:
+            if self._may_walk(self.base, word):
+                self._start_walk(None, self.base, word, self._differences(self.base, word))
+            else:
+                self._disown(word)
+        return surprised
+
+    def _disown(self, word: int) -> None:
+        """A field's value changes the operands. Better no text for such words than a wrong one."""
+        del self.foreign[word]
+        self._record(word, None)
+
+    def _split(self, inside: int, outside: int) -> None:
+        flip = inside ^ outside
+        if flip & self.region.mask:
+            return
+        if flip & self.field_bits:
+            # Unless the value is a special one, some other bit has given a part of this field another job.
+            others = (outside ^ self.base) & ~self.field_bits & self.active_bits() & ~YIELD.mask & ~REUSE
+            changed = (value.field for value in self.values if value.field.mask & flip)
+            if not others or any(field.get(outside) in (0, field.limit - 1) for field in changed):
+                self._disown(outside)
+                return
+            flip = others & -others
+        self.spawn(self.region.narrowed(flip, ~self.base, self.foreign)._replace(depth=self.region.depth + 1))
+        self.region = self.region.narrowed(flip, self.base)
+
+        def kept(words: Iterable[int]) -> list[int]:
+            return [word for word in words if not (word ^ self.base) & flip]
+
+        self.order, self._suspects = kept(self.order), kept(self.illegal)
+        self.seen = {word: self.seen[word] for word in self.order}
+        self.foreign, self.illegal = dict.fromkeys(kept(self.foreign)), dict.fromkeys(self._suspects)
+        self.modifier_lists = dict.fromkeys(seen.modifiers for seen in self.seen.values())
+        for part in self.parts:
+            part.culprits = kept(part.culprits)
+            part.reset(Selector(part.selector.mask & ~flip, part.selector.cases))
+        self.checks = [check for check in self.checks if check.culprits]
+
+    def _accepts(self, word: int) -> bool:
+        for part in self.parts:
+            part.take(self.order, self.seen)
+            if part.selector.key(word) not in part.entries:
+                return False
+        return True
+
+    def _add_check(self, legal: int, illegal: int) -> None:
+        change = legal ^ illegal
+        check = next((each for each in self.checks if each.reach & change and each.selector.size < 512), None)
+        if not check:
+            check = Part(_nothing)
+            self.checks.append(check)
+        check.culprits.append(illegal)
+        if self._disagree(check, legal, illegal):
+            self._blame(check, legal, illegal)
+        # It may be illegal only together with another bit.
+        self._wanted += [illegal ^ 1 << bit for bit in set_bits(self.active_bits())]
+
+    def _explain_illegal(self) -> bool:
+        signature = tuple(len(part.entries) for part in self.parts)
+        # New entries may have let in a word that was rejected before.
+        words = self._suspects if signature == self._signature else list(self.illegal)
+        self._signature, self._suspects = signature, []
+        culprits = {word for check in self.checks for word in check.culprits}
+        accepted = [
+            word for word in words if word not in culprits and self._may_walk(self.base, word) and self._accepts(word)
+        ]
+        walks = 0
+        for word in sorted(accepted, key=lambda word: (word ^ self.base).bit_count()):
+            if walks < _WALKS_PER_ROUND and self._accepts(word):
+                steps = self._differences(self.base, word)
+                neighbour = next(
+                    (near for mask in steps if (near := word & ~mask | self.base & mask) in self.seen), None
+                )
+                if neighbour is not None:
+                    self._add_check(neighbour, word)
+                    continue
+                walks += 1
+                self._start_walk(None, self.base, word, steps)
+            self._suspects.append(word)
+        return bool(accepted)
