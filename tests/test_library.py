@@ -24,6 +24,8 @@ def test_target_names():
     ("arguments", "message"),
     [
         (["gfx90"], "did you mean 'gfx900'"),
+        (["gfx906"], "unsupported target 'gfx906'; the targets are"),
+        (["sm_90", "+xnack"], "no features"),
         (["gfx900:fast"], "unknown mode"),
         (["gfx900", "+wavefrontsize32"], "cannot switch"),
         (["gfx1100", "+wavefrontsize65"], "unknown feature"),

@@ -123,6 +123,26 @@ def test_refusals(line, message):
         SM90.encode(line)
 
 
+def test_an_error_points_at_the_operand():
+    line = "  [B------:R-:W-:Y:S01]  FADD R0 ,R1,   Q2 ;"
+    with pytest.raises(gpuisa.AsmError) as refusal:
+        SM90.encode(line)
+    assert refusal.value.column == line.index("Q2") + 1
+
+
+def test_mangled_text_is_assembled_or_refused_with_a_place():
+    rng, refused = random.Random(4), 0
+    for line in list(CASES) * 40:
+        place = rng.randrange(len(line))
+        line = line[:place] + rng.choice([*"[]@,.|-!{}`(é\0;", " !{at16=1}", "", "9" * 400]) + line[place + 1 :]
+        try:
+            assert len(SM90.encode(line)) == 16
+        except gpuisa.AsmError as error:
+            assert 1 <= error.column <= len(line) + 1
+            refused += 1
+    assert refused > 500
+
+
 def test_source_spells_out_a_nan():
     line = "[B------:R-:W-:Y:S01] FADD R0, R1, -QNAN !{at32=0xfff00000}"
     assert word(SM90.encode(line)) >> 32 & 0xFFFFFFFF == 0xFFF00000

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
+from gpuisa.containers import amdgpu
 from gpuisa.engine.spelling import nearest
 from gpuisa.errors import AsmWarning, DecodeError, Error, TargetError
 from gpuisa.instruction import Instruction
@@ -113,8 +114,11 @@ def target(name: str, features: str | None = "", syntax: str | None = None) -> T
     """The target called `name`, such as `gfx900:xnack-` or `sm_90`, with features such as `+wavefrontsize64`."""
     name = canonical_name(name)
     if not is_supported(name):
-        hint = "" if name.startswith("sm_") else nearest(name.partition(":")[0], targets())
-        raise TargetError(f"unknown target '{name}'{hint or '; the targets are ' + ', '.join(targets())}")
+        # A real chip that lacks a table is no misspelling of its neighbour.
+        processor = name.partition(":")[0]
+        is_real = name.startswith("sm_") or processor in amdgpu.PROCESSORS.values()
+        hint = (not is_real and nearest(processor, targets())) or f"; the targets are {', '.join(targets())}"
+        raise TargetError(f"{'unsupported' if is_real else 'unknown'} target '{name}'{hint}")
     if not name.startswith("sm_"):
         return _amd_target(name, find_chip(name, features or "", syntax))
     if (features or "").strip(", "):

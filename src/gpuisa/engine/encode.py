@@ -64,10 +64,12 @@ class Encoder:
                 ]
                 return outcome
             refusals.append(outcome)
-        position, message = _explain(refusals, pieces)
-        if position >= 0:
-            column = _column(body, column - 1 + len(words[0]), pieces, position)
-        raise AsmError(message, line, column)
+        best = max(refusals, key=lambda refusal: (refusal.progress, not refusal.mismatch.expected))
+        if best.skipped is not None:
+            column = [*(found.end() for found in re.finditer(r"\S", body)), len(body) + 1][best.skipped]
+        elif best.position >= 0:
+            column = _column(body, column - 1 + len(words[0]), pieces, best.position)
+        raise AsmError(_explain(best, refusals, pieces), line, column)
 
 
 def _blanked(found: re.Match[str]) -> str:
@@ -82,11 +84,10 @@ def _column(body: str, start: int, pieces: list[str], position: int) -> int:
     return (body.find(pieces[position], start) if position < len(pieces) else len(body)) + 1
 
 
-def _explain(refusals: list[Refusal], pieces: list[str]) -> tuple[int, str]:
-    best = max(refusals, key=lambda refusal: (refusal.progress, not refusal.mismatch.expected))
+def _explain(best: Refusal, refusals: list[Refusal], pieces: list[str]) -> str:
     if best.mismatch.reason:
-        return best.position, best.mismatch.reason
+        return best.mismatch.reason
     wishes = (each.mismatch.expected for each in refusals if each[:2] == best[:2])
     wanted = either(choice for wish in wishes for choice in re.split(", | or ", wish))
     found = f", not '{pieces[best.position]}'" if best.position < len(pieces) else ""
-    return best.position, f"expected {wanted}{found}"
+    return f"expected {wanted}{found}"

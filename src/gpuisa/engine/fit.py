@@ -36,6 +36,8 @@ class Refusal(NamedTuple):
     position: int
     """The operand to point at: -1 is the mnemonic, and one past the last is the end of the line."""
     mismatch: Mismatch
+    skipped: int | None = None
+    """Points within an operand, in place of `position`: how many characters of the line come before, blanks apart."""
 
 
 def _pair(form: Form, pieces: list[str]) -> list[tuple[Slot | None, str]]:

@@ -237,6 +237,8 @@ class Operand(Codec):
     def _claim_constant(self, typed: _Typed, folds: bool, scope: Scope) -> Claim:
         takes = self.takes
         if "inline" not in takes and "literal" not in takes:
+            if re.fullmatch(r"[VS](\d+|\[.*\])|VCC.*|EXEC.*|M0", typed.core):
+                raise Mismatch(f"expected {self.accepts}, not '{typed.core}'; did you mean '{typed.core.lower()}'?")
             raise Mismatch(expected=self.accepts)
         if (
             typed.core not in scope.symbols

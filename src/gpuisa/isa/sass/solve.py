@@ -43,11 +43,12 @@ class _Reader:
             for rest in self.cuts(index + 1, end):
                 yield [(pattern, options), *rest]
 
-    def refusal(self) -> Refusal:
+    def refusal(self, control: str) -> Refusal:
         end, reason = max(self.faults, default=(0, ""))
-        if end > self.furthest:
-            return Refusal(end, 1, Mismatch(reason))
         rest = self.text[self.furthest :]
+        skipped = len((control + self.text[: self.furthest]).replace(" ", "")) + rest.startswith(",")
+        if end > self.furthest:
+            return Refusal(end, -1, Mismatch(reason), skipped)
         is_modifier = rest.startswith(".")
         outlines = (outline(template) for pattern in self.wanted for template in pattern.templates.values())
         wishes = sorted(
@@ -58,7 +59,9 @@ class _Reader:
             either([*wishes[:_MOST_WISHES], *["others"] * (len(wishes) > _MOST_WISHES)]) if wishes else "nothing more"
         )
         found = f", not '{rest.strip(', ')}'" if rest else ""
-        return Refusal(self.furthest, 1, Mismatch(f"after '{self.text[: self.furthest]}' expected {expected}{found}"))
+        return Refusal(
+            self.furthest, -1, Mismatch(f"after '{self.text[: self.furthest]}' expected {expected}{found}"), skipped
+        )
 
 
 def _search(choices: Choices, given: Claim, usual: int) -> int | None:
@@ -123,9 +126,9 @@ def fit(
         pinned = suffix.claim(form) if suffix else NO_CLAIM
         scheduling = Control().parse(control, scope) if control else NO_CLAIM
     except Mismatch as mismatch:
-        return Refusal(-1, 0, mismatch)
+        return Refusal(-1, -1, mismatch)
     if (pinned.bits ^ scheduling.bits) & pinned.mask & scheduling.mask:
-        return Refusal(-1, 0, Mismatch("the suffix contradicts the control field"))
+        return Refusal(-1, -1, Mismatch("the suffix contradicts the control field"))
     given = Claim(form.mask | pinned.mask | scheduling.mask, form.match | pinned.bits | scheduling.bits & ~form.mask)
     reader, is_readable = _Reader(patterns, text, scope), False
     for choices in reader.cuts():
@@ -136,6 +139,6 @@ def fit(
                 word.to_bytes(WORD_SIZE, "little"), form, guessed=(unsettled | _nan_bits(patterns, word)) & ~pinned.mask
             )
     if not is_readable:
-        return reader.refusal()
+        return reader.refusal(control)
     others = "".join(f", and the {name}" for name, each in (("control field", control), ("suffix", suffix)) if each)
-    return Refusal(len(text) + 1, 1, Mismatch(f"no encoding has these modifiers and operands{others} together"))
+    return Refusal(len(text) + 1, -1, Mismatch(f"no encoding has these modifiers and operands{others} together"))

@@ -99,7 +99,7 @@ class SassTable(Table):
             owned = mask_of(field for slot in slots for field in slot.codec.fields)
             switches = mask_of(field for codec in codecs for field in codec.context) & ~owned & ~mask
             flow = next((flow for flow, names in _FLOW.items() if name in names), "next")
-            form = self._forms[row] = Form(
+            form = Form(
                 name,
                 f"{opcode}.{self._by_opcode[opcode].index(row)}",
                 LAYOUT,
@@ -114,6 +114,7 @@ class SassTable(Table):
                 head="",
             )
             self._patterns[form] = [pattern for pattern, _ in parts], int(unsettled, 16)
+            self._forms[row] = form
         return self._forms[row]
 
     def families(self) -> Sequence[Family]:
