@@ -15,7 +15,7 @@ _IMPLICIT = (
     (rf"(?!v_(read|write)lane|v_nop|v_illegal|buffer_(wb|gl|inv))({_VECTOR})", "exec", ""),
     (r"v_cmpx_.*", "", "exec"),
     (r"v_div_fmas_.*|(.*::)?v_dual_cndmask_b32(::.*)?", "vcc", ""),
-    (r"[sv]_movrel.*|v_swaprel_b32|v_interp_(p1|p2|mov|p1ll|p1lv|p2_legacy)_f(16|32)|lds_.*", "m0", ""),
+    (r"[sv]_movrel.*|v_swaprel_b32|lds_.*", "m0", ""),
     (r"s_sendmsg(halt)?|s_ttracedata|ds_(append|consume|.*_addtid_b32)|s_set_gpr_idx_(on|idx|mode)", "m0", ""),
     (r"s_set_gpr_idx_(on|idx|mode)", "", "m0"),
     (rf"s_({_LOGIC}|not|wqm|quadmask|lshl|lshr|ashr|bfe|min|max|abs|absdiff|bcnt[01]_i32)_[biu](32|64)", "", "scc"),
@@ -26,6 +26,7 @@ _IMPLICIT = (
     (r"s_cbranch_vccn?z", "vcc", ""),
     (r"s_cbranch_execn?z", "exec", ""),
 )
+_BEFORE_GFX11 = ((r"v_interp_.*", "m0", ""),)
 _BEFORE_GFX10 = ((r"(flat|scratch|s_scratch)_.*", "flat_scratch_lo flat_scratch_hi", ""),)
 
 _FLOW = (
@@ -41,9 +42,9 @@ _FLOW = (
 _READ_ONLY = r"s_cmpk_.*|s_setreg_b32|s_waitcnt_.*cnt|s_cbranch_i_fork"
 _ACCUMULATING = (
     r"s_(cmovk?|addk|mulk|bitset[01])_.*|s_subvector_loop_.*"
-    r"|v_(dual_|pk_)?(mac|fmac|dot\d(ac)?c)_.*|v_(cvt_pkaccum_u8_f32|writelane_b32|swap_b\d+|swaprel_b32|interp_p2_f32)"
+    r"|v_(dual_|pk_)?(mac|fmac|dot\d(ac)?c)_.*|v_(cvt_pkaccum_u8_f32|writelane_b32|swap_b\d+|swaprel_b32)"
     r"|v_permlanex?16_b32|v_(mad|fma)_mix(lo|hi)_f16"
-    r"|.*_(read|load)_(.*_d16(_hi)?|d16_(hi_)?[biu]\d+|(format_d16_hi|d16_hi_format)_x)"
+    r"|.*_(read|load)_(.*_d16(_hi)?|d16_(hi_)?[biu]\d+|(format_d16(_hi)?|d16_(hi_)?format)_x(yz)?)"
 )
 _EXCHANGED = {"src0": r"v_swap(rel)?_b\d+", "addr": r"ds_bvh_stack_rtn_b32"}
 
@@ -54,7 +55,8 @@ def _matches(pattern: str, mnemonic: str) -> bool:
 
 @cache
 def implicit_effects(chip: Chip, mnemonic: str) -> Effects:
-    rows = [row for row in _IMPLICIT + _BEFORE_GFX10 * (chip.level < 10) if _matches(row[0], mnemonic)]
+    known = _IMPLICIT + _BEFORE_GFX11 * (chip.level < 11) + _BEFORE_GFX10 * (chip.level < 10)
+    rows = [row for row in known if _matches(row[0], mnemonic)]
 
     def expand(lists: Iterable[str]) -> tuple[str, ...]:
         names = (name for each in lists for name in each.split())
@@ -68,10 +70,12 @@ def implicit_effects(chip: Chip, mnemonic: str) -> Effects:
     return Effects(expand(row[1] for row in rows), expand(row[2] for row in rows), flow)
 
 
-def access(mnemonic: str, operand: str, returns: bool) -> str:
+def access(chip: Chip, mnemonic: str, operand: str, returns: bool) -> str:
     """`r`, `w` or `rw`. `returns` marks an atomic that hands back the old value."""
     if operand in ("vdstx", "vdsty"):
         mnemonic = mnemonic.split("::")[operand == "vdsty"]
+    if (mnemonic, operand) == ("v_interp_p2_f32", "vdst") and chip.level < 11:
+        return "rw"  # GFX11 gave the name to an instruction with an addend of its own
     is_data = operand in ("sdata", "vdata") and not mnemonic.startswith(("flat_", "global_", "scratch_"))
     if is_data and "atomic" in mnemonic:
         return "rw" if returns else "r"

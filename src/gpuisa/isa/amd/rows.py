@@ -73,7 +73,7 @@ class FormBuilder:
         match = layout.match | values & mask | (layout["op"].put(opcode) if "op" in layout.fields else 0)
 
         def behaviour(form: Form) -> Behaviour:
-            access = tuple(effects.access(plain, slot.name, "glc=1" in tokens) for slot in form.slots)
+            access = tuple(effects.access(self.chip, plain, slot.name, "glc=1" in tokens) for slot in form.slots)
             rules = rules_for(self.chip, encoding.family, plain) + [NEVER] * (UNSUPPORTED in tokens)
             return Behaviour(access, effects.implicit_effects(self.chip, plain), rules)
 

@@ -89,6 +89,11 @@ def trials(study: "FormStudy", is_first: bool) -> Iterator[int]:
                 _word_for(study, part.selector, key, choose(each)) for each in (study.order, examples or study.order)
             )
     yield from _untried_pairs(study)
+    # Bits that seem to do nothing may count under some modifier. If they never do, changing all at once is harmless.
+    idle = ALL_BITS & ~(study.region.mask | study.field_bits | study.active_bits())
+    witnesses = list(dict.fromkeys(word for part in study.modifiers.values() for _, word in part.entries.values()))
+    for word in (*study.random.sample(witnesses, min(len(witnesses), 40)), *study.random.choices(study.order, k=10)):
+        yield word ^ study.random.getrandbits(128) & idle
     active = set_bits(study.active_bits()) or free
     for _ in range(200 if examples else 100):
         # Steps from words known to be legal stay legal far more often than wholly random words do.
