@@ -85,7 +85,7 @@ def _learn_opcodes(
         answers = iter(oracle.ask([word for _, words in asked for word in words]))
         for study, words in asked:
             advance(study, [next(answers) for _ in words])
-    return rows
+    return [row for row in rows if row.match & OPCODE.mask not in oracle.avoided]
 
 
 def _render(rows: list[Row]) -> str:

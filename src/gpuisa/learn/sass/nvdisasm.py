@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpuisa.errors import Error
+from gpuisa.isa.sass.table import OPCODE
 from gpuisa.isa.sass.values import WORD_SIZE
 
 NOP = 0x000FC000_00000000_00000000_00007918
@@ -31,6 +32,8 @@ class Nvdisasm:
             raise Error("learning SASS needs nvdisasm: pip install nvidia-cuda-nvdisasm")
         self._command = [program, "-b", "SM" + target.removeprefix("sm_")]
         self.probes = 0
+        self.avoided: set[int] = set()
+        """Opcodes of which some word stops nvdisasm altogether. All their words count as illegal."""
         self.ask([NOP])
 
     def ask(self, words: Sequence[int]) -> list[Answer]:
@@ -39,7 +42,7 @@ class Nvdisasm:
 
     def _ask(self, words: Sequence[int]) -> list[Answer]:
         # Opcode 0 fails with no address. Other illegal words silence the output, but each is named in an error.
-        left = [index for index, word in enumerate(words) if word & 0xFFF]
+        left = [index for index, word in enumerate(words) if word & 0xFFF and word & OPCODE.mask not in self.avoided]
         answers: list[Answer] = [None] * len(words)
         while left:
             with tempfile.NamedTemporaryFile() as file:
@@ -52,14 +55,20 @@ class Nvdisasm:
                     answers[left[at // WORD_SIZE]] = " ".join(text.split()).replace(" ,", ","), at
                 break
             illegal = {int(address, 16) // WORD_SIZE for address in re.findall(r"at address 0x([0-9a-f]+)", run.stderr)}
-            if not illegal:
-                return self._search(words, run.stderr)
+            if not illegal or "fatal" in run.stderr:  # a fatal error names address 0, whichever word caused it
+                if words == [NOP]:
+                    raise Error(f"nvdisasm failed: {run.stderr.strip()}")
+                self._avoid_culprits([words[index] for index in left])
+                return self._ask(words)
             left = [index for place, index in enumerate(left) if place not in illegal]
         return answers
 
-    def _search(self, words: Sequence[int], complaint: str) -> list[Answer]:
-        """Some word stops nvdisasm without being named."""
-        if words == [NOP]:
-            raise Error(f"nvdisasm failed: {complaint.strip()}")
-        middle = len(words) // 2
-        return self._ask(words[:middle]) + self._ask(words[middle:]) if middle else [None]
+    def _avoid_culprits(self, words: list[int]) -> None:
+        """Halve the opcodes until one is left: finding each word would take a run of nvdisasm for every step."""
+        opcodes = sorted({word & OPCODE.mask for word in words})
+        if len(opcodes) == 1:
+            self.avoided.add(opcodes[0])
+            return
+        middle = opcodes[len(opcodes) // 2]
+        self._ask([word for word in words if word & OPCODE.mask < middle])
+        self._ask([word for word in words if word & OPCODE.mask >= middle])
