@@ -1,7 +1,8 @@
-"""Times `gpuisa dis` beside llvm-objdump and cuobjdump: whole processes, on one core, turn and turn about."""
+"""Times `gpuisa dis` beside the vendors' tools: whole processes, on one core, turn and turn about."""
 
 import argparse
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import gpuisa
 from gpuisa.containers.amdgpu import CodeObject
-from gpuisa.learn.sass.nvdisasm import find_tool
+from gpuisa.tools import find_tools
 
 PEER = "llvm-objdump-22"
 TARGET = "gfx900"
@@ -58,7 +59,7 @@ def amd(runs: int) -> None:
 
 
 def nvidia(runs: int) -> None:
-    peer = find_tool("cuobjdump") or ""
+    peer = next(iter(find_tools("cuobjdump")), "")
     library = Path(peer).parent.parent / "lib" / "libcurand.so.10"
     if not library.exists():
         print("NVIDIA: skipped; it needs the `judges` extra")
@@ -66,6 +67,26 @@ def nvidia(runs: int) -> None:
     count = sum(kernel.size // 16 for kernel in gpuisa.open(library).kernels if kernel.target == "sm_90")
     print(f"the sm_90 code of {library.name}, {count:,} instructions, median of {runs}:")
     print(compare(["dis", "-t", "sm_90", str(library)], [peer, "-sass", "-arch", "sm_90", str(library)], runs))
+
+
+def tesla(runs: int) -> None:
+    """No Tesla library can be installed, so the code is made up: 20,000 random instructions, fifty times over."""
+    isa, rng = gpuisa.target("sm_13", syntax="envydis"), random.Random(0)
+    forms = [form for form in isa._table.forms() if form.size == 8]
+    words = (
+        form.defaults ^ rng.getrandbits(64) & rng.getrandbits(64) & ~form.mask & ~form.reserved
+        for form in rng.choices(forms, k=40_000)
+    )
+    candidates = (word.to_bytes(8, "little") for word in words)
+    code = b"".join([data for data in candidates if not next(isa.disassemble(data)).is_data][:20_000]) * 50
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(code)
+        file.flush()
+        ours = ["dis", "--raw", "-t", "sm_13", "--syntax", "envydis", file.name]
+        seconds = statistics.median(measure(GPUISA, *ours)[0] for _ in range(runs))
+        print(f"{len(code) // 8:,} Tesla instructions, median of {runs}: {len(code) / 8 / seconds:,.0f} a second")
+        if peer := shutil.which("envydis"):
+            print(compare(ours, [peer, "-m", "g80", "-V", "g200", "-O", "cp", "-n", "-i", file.name], runs))
 
 
 def main() -> None:
@@ -76,6 +97,7 @@ def main() -> None:
     print(subprocess.check_output([GPUISA, "--version"], text=True).strip())
     amd(runs)
     nvidia(runs)
+    tesla(runs)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 import subprocess
@@ -5,6 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
+
+import gpuisa
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 BUNDLE = EXAMPLES / "saxpy.bundle"
@@ -60,12 +63,42 @@ def cli(tmp_path):
 @pytest.fixture(scope="session")
 def nvidia():
     """Run one of NVIDIA's programs, from the wheels of the `judges` extra, and return its output."""
-    from gpuisa.learn.sass.nvdisasm import find_tool
+    from gpuisa.tools import find_tools
 
-    def run(name, *arguments):
-        program = find_tool(name)
-        require(program and "site-packages" in program, f"{name} from the judges extra")
+    def find(name, wheel):
+        return next((path for path in find_tools(name) if f"/nvidia/{wheel}/" in path), "")
+
+    def run(name, *arguments, wheel="cu13"):
+        program = find(name, wheel)
+        require(program, f"{name} from the judges extra")
         return subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, check=True).stdout
 
-    run.folder = Path(find_tool("nvdisasm") or "").parent.parent
+    run.folder = Path(find("nvdisasm", "cu13")).parent.parent
+    return run
+
+
+@pytest.fixture(scope="session")
+def nvdisasm():
+    """The oracle for a target. Chips before sm_75 need nvdisasm 12.9 on the path."""
+    from gpuisa.learn.sass.nvdisasm import Nvdisasm
+
+    def make(target):
+        try:
+            return Nvdisasm(target)
+        except gpuisa.Error:
+            return require(False, f"an nvdisasm that reads {target}")
+
+    return functools.cache(make)
+
+
+@pytest.fixture
+def ptxas(nvidia, tmp_path):
+    """Compile PTX to k.cubin in the test's folder, with the ptxas that knows the target."""
+
+    def run(target, text, *flags):
+        (tmp_path / "k.ptx").write_text(text)
+        wheel = "cu13" if int(target[3:].rstrip("af")) >= 75 else "cuda_nvcc"
+        nvidia("ptxas", "-arch", target, *flags, tmp_path / "k.ptx", "-o", tmp_path / "k.cubin", wheel=wheel)
+        return tmp_path / "k.cubin"
+
     return run

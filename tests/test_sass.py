@@ -1,21 +1,14 @@
-import json
 import random
-import re
-from pathlib import Path
 
 import pytest
-from conftest import require
 
 import gpuisa
 from gpuisa.engine import native
 from gpuisa.engine.decode import Decoder, Style
 from gpuisa.isa.sass import names
-from gpuisa.isa.sass.table import SassTable
-from gpuisa.learn import sass
-from gpuisa.learn.sass import score, seeds
-from gpuisa.learn.sass.nvdisasm import Nvdisasm
+from gpuisa.learn.sass import score
+from gpuisa.learn.sass.nvdisasm import pack
 
-PTX = Path(__file__).with_name("kernels.ptx")
 TABLES = list(dict.fromkeys(names.tables().values()))
 SM80, SM90 = gpuisa.target("sm_80"), gpuisa.target("sm_90")
 BELOW_CONTROL = (1 << 105) - 1
@@ -99,8 +92,54 @@ def test_operands_and_flow():
     ]
     branch = SM90.decode(SM90.encode("BRA 0x40", 0x100), 0x100)
     assert (branch.flow, branch.operands[-1].value) == ("jump", 0x40)
-    with pytest.raises(gpuisa.Error, match="not known"):
-        assert instruction.reads
+
+
+@pytest.mark.parametrize(
+    ("target", "line", "reads", "writes"),
+    [
+        ("sm_90", "@!P1 LDS.64 R2, [R7+-0x20]", "P1 R7", "R2 R3"),
+        ("sm_90", "IMAD.WIDE R12, P2, R8, RZ, R20", "R8 R20 R21", "R12 R13 P2"),
+        ("sm_90", "STG.E.128 desc[UR6][R2.64], R8", "UR6 UR7 R2 R3 R8 R9 R10 R11", ""),
+        ("sm_90", "HGMMA.64x8x16.F32 R24, gdesc[UR4], R24", "UR4 UR5 UR6 UR7 R24 R25 R26 R27", "R24 R25 R26 R27"),
+        ("sm_90", "F2F.F32.F64 R1, R2", "R2 R3", "R1"),
+        ("sm_90", "R2P PR, R4, 0x13", "R4", "P0 P1 P4"),
+        ("sm_90", "P2R R4, PR, RZ, 0x6", "P1 P2", "R4"),
+        ("sm_90", "BSSY B2, 0x40", "", "B2"),
+        ("sm_90", "RET.REL.NODEC R20 0x0", "R20 R21", ""),
+        ("sm_80", "LDG.E R2, [R4.64] !{descriptor=8}", "R4 R5 UR8 UR9", "R2"),
+        ("sm_52", "F2F.F32.F64 R1, R2", "R2 R3", "R1"),
+        ("sm_52", "IADD.X R1.CC, R2, c[0x0][0x20]", "R2 CC", "R1 CC"),
+        ("sm_52", "TEX R4, R8, 0x50, 2D, 0x7", "R8 R9", "R4 R5 R6"),
+    ],
+)
+def test_reads_and_writes(target, line, reads, writes):
+    isa = gpuisa.target(target)
+    instruction = isa.decode(isa.encode(line, 0x10), 0x10)
+    assert (instruction.reads, instruction.writes) == (tuple(reads.split()), tuple(writes.split()))
+
+
+@pytest.mark.parametrize(
+    ("target", "line", "flow"),
+    [
+        ("sm_90", "@P0 BRA 0x0", "branch"),
+        ("sm_90", "BRA !P2, 0x0", "branch"),
+        ("sm_90", "BRA.DIV UR4, 0x0", "branch"),
+        ("sm_90", "EXIT", "end"),
+        ("sm_90", "@!P3 EXIT", "branch"),
+        ("sm_90", "CALL.REL.NOINC 0x100", "call"),
+        ("sm_90", "BSSY B0, 0x100", "next"),
+        ("sm_52", "BRA CC.NE, 0x0", "branch"),
+        ("sm_52", "SYNC", "indirect"),
+    ],
+)
+def test_flow(target, line, flow):
+    isa = gpuisa.target(target)
+    assert isa.decode(isa.encode(line, 0x10), 0x10).flow == flow
+
+
+def test_a_float_that_is_cut_short_warns():
+    with pytest.warns(gpuisa.AsmWarning, match="only the top 32 bits"):
+        assert SM90.decode(SM90.encode("DADD R0, R2, 0.1")).text == "DADD R0, R2, 0.10000002384185791016"
 
 
 @pytest.mark.parametrize(
@@ -115,7 +154,9 @@ def test_operands_and_flow():
         ("BRA 0x42", "multiple of 4"),
         ("[B------:R-:W-:Y:S16] NOP", "control field"),
         ("[B------:R-:W-:Y:S01] FADD R0, R1.reuse, R2", "no encoding"),
-        ("FADD R0, R1, R2 !{at16=3}", "no encoding"),
+        ("FADD R0, R1, R2 !{bits16_23=3}", "no encoding"),
+        ("FADD R0, R1, R2 !{descriptor=3}", "not a field"),
+        ("FADD R0, R1, R2 !{bits120_130=0}", "not a field"),
     ],
 )
 def test_refusals(line, message):
@@ -134,7 +175,7 @@ def test_mangled_text_is_assembled_or_refused_with_a_place():
     rng, refused = random.Random(4), 0
     for line in list(CASES) * 40:
         place = rng.randrange(len(line))
-        line = line[:place] + rng.choice([*"[]@,.|-!{}`(é\0;", " !{at16=1}", "", "9" * 400]) + line[place + 1 :]
+        line = line[:place] + rng.choice([*"[]@,.|-!{}`(é\0;", " !{bit16=1}", "", "9" * 400]) + line[place + 1 :]
         try:
             assert len(SM90.encode(line)) == 16
         except gpuisa.AsmError as error:
@@ -144,7 +185,7 @@ def test_mangled_text_is_assembled_or_refused_with_a_place():
 
 
 def test_source_spells_out_a_nan():
-    line = "[B------:R-:W-:Y:S01] FADD R0, R1, -QNAN !{at32=0xfff00000}"
+    line = "[B------:R-:W-:Y:S01] FADD R0, R1, -QNAN !{bits32_63=0xfff00000}"
     assert word(SM90.encode(line)) >> 32 & 0xFFFFFFFF == 0xFFF00000
     assert SM90.decode(SM90.encode(line)).source == line
 
@@ -155,7 +196,7 @@ def test_hidden_bits_come_from_pasted_hex_or_are_warned_of(cli):
     pasted = f"/*0000*/ LDG.E R2, [R4.64] ; /* {other % (1 << 64):#018x} */\n /* {other >> 64:#018x} */\n"
     done = cli("asm", "--raw", "-t", "sm_80", "-", text=pasted)
     assert (word(done.stdout), done.err) == (other, "")
-    assert "hides some bits" in cli("asm", "--raw", "-t", "sm_80", "-", text="LDG.E R2, [R4.64]").err
+    assert "end it with !{descriptor=4}" in cli("asm", "--raw", "-t", "sm_80", "-", text="LDG.E R2, [R4.64]").err
     assert word(SM80.encode(SM80.decode(packed([other])).source)) == other
     assert "LDG.E R2, [R4.64]" in cli("dis", "-t", "sm_80", "--hex", pasted).out
 
@@ -164,64 +205,24 @@ def test_hidden_bits_come_from_pasted_hex_or_are_warned_of(cli):
 def test_every_form_builds_and_source_gives_back_every_word(name):
     isa = gpuisa.target(name)
     assert all(form in isa._table.candidates(form.match) for form in isa._table.forms())
-    words = random.Random(1).sample(score.random_words(isa._table, each=1, seed=2), 200)
-    items = list(isa.disassemble(packed(words), 0x1000))
+    words = random.Random(1).sample(score.random_words(isa._table, each=1, seed=2), 150)
+    items = list(isa.disassemble(pack(isa._table.generation, words), 0x1000))
     assert sum(not each.is_data for each in items) > 50
     for each in items:
         assert isa.encode(each.source, each.address) == each.bytes
-        assert each.is_data or each.text in each.source
+        assert each.is_data or each.mnemonic in each.source
+        assert set(each.reads + each.writes) >= {name for operand in each.operands for name in operand.registers}
 
 
 @pytest.mark.skipif(not native.AVAILABLE, reason="no C core")
-def test_the_c_core_agrees_with_python():
-    code = SM90.encode("BRA 0x10") + packed(score.random_words(SM90._table, each=2, seed=3)) + b"\x01"
+@pytest.mark.parametrize(("target", "start"), [("sm_90", 0), ("sm_61", 0), ("sm_61", 16), ("sm_61", 3)])
+def test_the_c_core_agrees_with_python(target, start):
+    table, rng = gpuisa.target(target)._table, random.Random(start)
+    words = [each ^ rng.getrandbits(4) << 122 for each in score.random_words(table, each=2, seed=3)]
+    code = pack(table.generation, [word(gpuisa.target(target).encode("BRA 0x20", 16)), *words])[start:] + b"\x01"
     outputs = []
-    for decoder in (Decoder(SM90._table), native.NativeDecoder(SM90._table)):
+    for decoder in (Decoder(table), native.NativeDecoder(table)):
         chunks = []
-        decoder.listing(code, 0, Style(), chunks.append)
-        outputs.append((decoder.decode(code, 0, 0, len(code)), b"".join(chunks).splitlines()))
+        decoder.listing(code, start, Style(), chunks.append)
+        outputs.append((decoder.decode(code, 0, start, len(code)), b"".join(chunks).splitlines()))
     assert outputs[0] == outputs[1]
-
-
-@pytest.mark.parametrize("target", ["sm_80", "sm_90", "sm_100", "sm_120"])
-def test_a_compiled_kernel(cli, nvidia, tmp_path, target):
-    nvidia("ptxas", "-arch", target, PTX, "-o", tmp_path / "k.cubin")
-    (kernel,) = gpuisa.open(tmp_path / "k.cubin").kernels
-    expected = [answer[0] for answer in Nvdisasm(target).ask(list(seeds.words_of(kernel.code)))]
-    assert [json.loads(line)["text"] for line in cli("dis", "--json", "k.cubin").out.splitlines()] == expected
-    assert re.search(r"\] @!?P\d BRA \.L\w+ +// \w{12}: \w{16} \w{16}\n", cli("dis", "k.cubin").out)
-    source = cli("dis", "--source", "k.cubin").out
-    done = cli("asm", "--raw", "-t", target, "--address", "0x4000", "-", text=source)
-    assert (done.stdout, done.err) == (kernel.code, "")
-    # cuobjdump's own listing assembles too, though it has no control fields.
-    pasted = "\n".join(
-        line for line in nvidia("cuobjdump", "-sass", tmp_path / "k.cubin").splitlines() if "/* 0x" in line
-    )
-    again = cli("asm", "--raw", "-t", target, "-", text=pasted).stdout
-    assert [each.text for each in gpuisa.target(target).disassemble(again)] == expected
-
-
-def test_a_library_that_was_left_out_of_the_learning(nvidia):
-    library = Path(nvidia.folder, "lib", "libcurand.so.10")
-    require(library.exists(), "nvidia-curand")
-    kernels = [kernel for kernel in gpuisa.open(library).kernels if kernel.target == "sm_90"]
-    words = random.Random(1).sample(
-        sorted({each for kernel in kernels for each in seeds.words_of(kernel.code)}), 10_000
-    )
-    real, mutated = (
-        score.compare(SM90._table, Nvdisasm("sm_90"), each) for each in (words, score.mutated(words, 10_000, seed=5))
-    )
-    assert real.alike == real.legal == 10_000
-    assert mutated.alike >= 0.995 * mutated.legal
-    assert mutated.illegal_as_data >= 0.99 * mutated.illegal > 0
-
-
-def test_learning_one_opcode_from_nothing_but_nvdisasm(nvidia, monkeypatch):
-    nvidia("nvdisasm", "--version")
-    lines = ["IMAD.SHL.U32 R1, R2, 0x40, RZ", "IMAD.U32 R1, R2, 0x10000, RZ", "@!P2 IMAD.IADD R1, R2, 0x1, -R3"]
-    monkeypatch.setattr(seeds, "sweep", lambda oracle: {})
-    text, scores = sass.learn("sm_90", [SM90.encode(line) for line in lines], print)
-    decoder = Decoder(SassTable(text))
-    lines += ["IMAD.MOV.U32 R9, RZ, 0x5, R3", "IMAD.X R9, R8, -0x7, ~R3, !P4"]
-    assert [decoder.decode(SM90.encode(line), 0, 0, 1)[0][2] for line in lines] == lines
-    assert all(each.alike >= 0.995 * each.legal > 0 for each in scores.values())

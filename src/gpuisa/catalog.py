@@ -5,11 +5,12 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from gpuisa.containers import amdgpu
-from gpuisa.engine.spelling import nearest
+from gpuisa.engine.spelling import either, nearest
 from gpuisa.errors import AsmWarning, DecodeError, Error, TargetError
-from gpuisa.instruction import Instruction
-from gpuisa.isa.amd.chips import PROCESSORS, Chip, find_chip
+from gpuisa.instruction import BundledInstruction, Instruction
+from gpuisa.isa.amd.chips import PROCESSORS, SYNTAXES, Chip, find_chip
 from gpuisa.isa.sass import names as sass_names
+from gpuisa.isa.tesla import names as tesla_names
 
 if TYPE_CHECKING:
     from gpuisa.engine.decode import Decoder
@@ -49,6 +50,8 @@ class Target:
         if not start:
             raise DecodeError("there are no bytes to decode")
         ((form, size, text),) = self._decoder.decode(start, 0, address, 1)
+        if form and self._table.bundle:
+            return next(self._walk(start, address))
         if form:
             return Instruction(self, form, address, start[:size], text)
         ((longer, size, _),) = self._decoder.decode(start.ljust(self._table.longest, b"\0"), 0, address, 1)
@@ -61,11 +64,15 @@ class Target:
         return self._walk(_as_code(data, address), address)
 
     def _walk(self, code: bytes | memoryview, address: int) -> Iterator[Instruction]:
-        offset = 0
+        offset, bundle = 0, self._table.bundle
         while offset < len(code):
             chunk, start = bytes(code[offset : offset + _BATCH * self._table.longest]), 0
-            for form, size, text in self._decoder.decode(chunk, 0, address + offset, _BATCH):
-                yield Instruction(self, form, address + offset + start, chunk[start : start + size], text)
+            for form, size, text in self._decoder.decode(code, offset, address, _BATCH):
+                at, data = address + offset + start, chunk[start : start + size]
+                if bundle and at % bundle.size:
+                    yield BundledInstruction(self, form, at, data, text, bundle.share_at(code, offset + start, at))
+                else:
+                    yield Instruction(self, form, at, data, text)
                 start += size
             offset += start
 
@@ -74,12 +81,14 @@ class Target:
         from gpuisa.engine.expressions import Scope
 
         scope = Scope(address)
-        data = self._encoder.encode(line, scope).data
+        encoded = self._encoder.encode(line, scope)
+        if encoded.stated and (bundle := self._table.bundle):
+            scope.warnings.append(("", f"control fields and .reuse are left out: they are in {bundle.header.mnemonic}"))
         for _, message in scope.warnings:
             import warnings
 
             warnings.warn(message, AsmWarning, stacklevel=2)
-        return data
+        return encoded.data
 
     def __reduce__(self) -> tuple[object, ...]:
         return target, (self.name, self.features, self.syntax)
@@ -97,17 +106,17 @@ def _as_code(data: BytesLike, address: int) -> bytes | memoryview:
 
 def targets() -> list[str]:
     """Every target name."""
-    return [*PROCESSORS, *sass_names.tables()]
+    return [*PROCESSORS, *tesla_names.TARGETS, *sass_names.tables()]
 
 
 def is_supported(name: str) -> bool:
-    return name.partition(":")[0] in PROCESSORS or name in sass_names.tables()
+    return name.partition(":")[0] in PROCESSORS or name in tesla_names.TARGETS or name in sass_names.tables()
 
 
 def canonical_name(name: str) -> str:
     """A target's name as its vendor spells it."""
     name = name.strip().lower()
-    return sass_names.canonical_name(name) or name
+    return sass_names.canonical_name(name) or tesla_names.ALIASES.get(name, name)
 
 
 def target(name: str, features: str | None = "", syntax: str | None = None) -> Target:
@@ -123,17 +132,35 @@ def target(name: str, features: str | None = "", syntax: str | None = None) -> T
         return _amd_target(name, find_chip(name, features or "", syntax))
     if (features or "").strip(", "):
         raise TargetError(f"{name} has no features to switch")
-    if (syntax or sass_names.SYNTAX).lower() != sass_names.SYNTAX:
-        raise TargetError(f"unknown syntax '{syntax}' for {name}; expected {sass_names.SYNTAX}")
-    return _sass_target(name)
+    syntaxes = tesla_names.SYNTAXES if name in tesla_names.TARGETS else {sass_names.SYNTAX: sass_names.SYNTAX}
+    if not (chosen := syntaxes.get((syntax or next(iter(syntaxes))).lower())):
+        raise TargetError(f"unknown syntax '{syntax}' for {name}; expected {either(syntaxes)}")
+    return _tesla_target(name, chosen) if name in tesla_names.TARGETS else _sass_target(name)
+
+
+def dialects(own: Target) -> list[Target]:
+    """The target in each of its syntaxes, the default first."""
+    if own.name in tesla_names.TARGETS:
+        return [target(own.name, "", syntax) for syntax in dict.fromkeys(tesla_names.SYNTAXES.values())]
+    return [own] if own.name.startswith("sm_") else [target(own.name, own.features, syntax) for syntax in SYNTAXES]
+
+
+@cache
+def _tesla_target(name: str, syntax: str) -> Target:
+    def load() -> "Table":
+        from gpuisa.isa.tesla.table import TeslaTable
+
+        return TeslaTable(name, syntax)
+
+    return Target(name, "", syntax, load)
 
 
 @cache
 def _sass_target(name: str) -> Target:
     def load() -> "Table":
-        from gpuisa.isa.sass.table import SassTable
+        from gpuisa.isa.sass.tablefile import load_table
 
-        return SassTable.load(sass_names.tables()[name])
+        return load_table(sass_names.tables()[name])
 
     return Target(name, "", sass_names.SYNTAX, load)
 

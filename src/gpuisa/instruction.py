@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gpuisa.engine.decode import destinations, slot_text
 from gpuisa.engine.form import Form
-from gpuisa.errors import Error
 
 if TYPE_CHECKING:
     from gpuisa.catalog import Target
@@ -19,11 +18,15 @@ class Operand(NamedTuple):
     kind: str
     """`register`, `immediate`, `target` (of a branch), `memory`, `keyword` or `modifier`."""
     value: int | float | None
-    """A constant, a branch's destination address, or the bits of a modifier."""
+    """A constant, a memory operand's offset in bytes, a branch's destination, or the bits of a modifier."""
     registers: tuple[str, ...]
     """The 32-bit registers that it names, or the 16-bit half."""
     access: str
     """`r`, `w` or `rw` if it names registers, otherwise empty."""
+    space: str = ""
+    """For memory, where the operand itself says so: `shared`, `constant`, `local`, `global` or `output`."""
+    width: int | None = None
+    """On Tesla, how many bytes are read or written."""
 
     def __str__(self) -> str:
         return self.text
@@ -58,11 +61,11 @@ class Instruction:
         """One line that encodes to exactly these bytes: `text`, with a suffix if that is not enough."""
         return self._source_with(None)
 
-    def _source_with(self, labels: Mapping[int, str] | None) -> str:
+    def _source_with(self, labels: Mapping[int, str] | None, share: int | None = None) -> str:
         from gpuisa.engine.source import source_line
 
         return (
-            source_line(self._target._encoder, self._form, self.bytes, self.address, labels)
+            source_line(self._target._encoder, self._form, self.bytes, self.address, labels, share)
             if self._form
             else self.text
         )
@@ -79,10 +82,10 @@ class Instruction:
         if not self._form:
             return
         word, end = self._word, self.address + self.size
-        for slot, access in zip(self._form.slots, self._form.behaviour.access, strict=True):
+        for slot, (access, registers) in zip(self._form.slots, self._form.usage(word).operands, strict=True):
             if slot.unofficial or slot.name == "name":
                 continue
-            kind, value, registers = slot.codec.meaning(word)
+            kind, value, _, space, width = slot.codec.meaning(word)
             if slot.codec.branch:
                 value = slot.codec.branch.destination(word, end)
             yield Operand(
@@ -92,6 +95,8 @@ class Instruction:
                 value,
                 registers,
                 access if registers else "",
+                space,
+                width,
             )
 
     @property
@@ -103,32 +108,30 @@ class Instruction:
     def fields(self) -> dict[str, int]:
         """The value of each field of the encoding. Every bit is in exactly one."""
         word = self._word
-        return {field.name: field.get(word) for field in self._form.fields_of(word)} if self._form else {}
+        fields = self._form.fields_of(word) if self._form else ()
+        return {field.name: field.get(word) for field in fields if field.bits[0] < 8 * self.size}
 
-    @property
-    def _knows_registers(self) -> bool:
-        return not self._form or self._form.behaviour.knows_registers
-
-    def _registers(self, access: str, implicit: tuple[str, ...]) -> tuple[str, ...]:
-        if not self._knows_registers:
-            raise Error(f"what {self._target.name} instructions read and write is not known to this gpuisa")
-        named = (name for operand in self._every_operand() if access in operand.access for name in operand.registers)
-        return tuple(dict.fromkeys((*named, *implicit)))
+    def _registers(self, access: str) -> tuple[str, ...]:
+        if not self._form:
+            return ()
+        operands, effects = self._form.usage(self._word)
+        named = (name for kind, names in operands if access in kind for name in names)
+        return tuple(dict.fromkeys((*named, *(effects.reads if access == "r" else effects.writes))))
 
     @property
     def reads(self) -> tuple[str, ...]:
         """The registers it reads, implicit ones last."""
-        return self._registers("r", self._form.behaviour.effects.reads) if self._form else ()
+        return self._registers("r")
 
     @property
     def writes(self) -> tuple[str, ...]:
         """The registers it writes, implicit ones last."""
-        return self._registers("w", self._form.behaviour.effects.writes) if self._form else ()
+        return self._registers("w")
 
     @property
     def flow(self) -> str:
         """Where execution goes on: `next`, `jump`, `branch` (conditional), `call`, `indirect`, `trap` or `end`."""
-        return self._form.behaviour.effects.flow if self._form else "next"
+        return self._form.usage(self._word).effects.flow if self._form else "next"
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Instruction):
@@ -146,6 +149,25 @@ class Instruction:
 
     def __repr__(self) -> str:
         return f"<Instruction {self.address:#x}: {self.text}>"
+
+
+class BundledInstruction(Instruction):
+    """One that was decoded with its share of its bundle's header."""
+
+    __slots__ = ("_share",)
+
+    def __init__(self, target: "Target", form: Form | None, address: int, data: bytes, text: str, share: int) -> None:
+        super().__init__(target, form, address, data, text)
+        self._share = share
+
+    @property
+    def _word(self) -> int:
+        bundle = self._target._table.bundle
+        assert bundle
+        return int.from_bytes(self.bytes, "little") | bundle.share.put(self._share)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return *super().__reduce__(), (None, {"_share": self._share, "text": self.text})
 
 
 def _decode_again(target: "Target", data: bytes, address: int) -> Instruction:

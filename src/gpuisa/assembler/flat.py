@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpuisa.assembler.pasted import settle_guesses
+from gpuisa.assembler.bundling import Bundler
+from gpuisa.assembler.pasted import keep_hidden_bits, settle_guesses
 from gpuisa.engine.codec import Mismatch
 from gpuisa.engine.data import WIDTHS
 from gpuisa.engine.encode import Encoder
@@ -76,6 +77,7 @@ class _Pass:
         known = {name: value._replace(late=True) for name, value in earlier.symbols.items()} if earlier else {}
         self.symbols: dict[str, Value] = known
         self.scope = Scope(start, self.symbols, guessing=externals or not earlier)
+        self.bundler = Bundler(encoder.table.bundle, encoder) if encoder.table.bundle else None
         self.labels: dict[str, int] = {}
         self.assigned: set[str] = set()
         self.placed: list[Placed] = []
@@ -117,13 +119,18 @@ class _Pass:
         if kind == "data" and name not in WIDTHS:
             hint = nearest(name, _DIRECTIVES) or f"; bare code may have {', '.join(_DIRECTIVES)}"
             raise AsmError(f"unknown or malformed directive '{name}'{hint}", column=column)
-        encoded = self.encoder.encode(text, scope)
+        encoded = (self.bundler or self.encoder).encode(text, scope)
         while scope.warnings:
             operand, message = scope.warnings.pop(0)
             self.warnings.append(AsmError(message, column=text.find(operand) + 1, line=line))
+        table, warning = self.encoder.table, ""
         if encoded.guessed:
-            encoded, warning = settle_guesses(encoded, self.lines[line - 1 : line + 1], scope.address)
-            self.warnings += [AsmError(warning, column=column, line=line)] * bool(warning)
+            encoded, warning = settle_guesses(table, encoded, self.lines[line - 1 : line + 1], scope.address)
+        elif table.trusts_pasted_hex and encoded.form:
+            encoded, warning = keep_hidden_bits(self.encoder, encoded, text, self.lines[line - 1], scope)
+        if table.is_aligned and encoded.form and scope.address % len(encoded.data):
+            warning = f"this instruction cannot run at {scope.address:#x}: it must be at a multiple of its size"
+        self.warnings += [AsmError(warning, column=column, line=line)] * bool(warning)
         return Placed(statement, scope.address, encoded)
 
     def _define(self, statement: Statement) -> Value:
@@ -136,6 +143,17 @@ class _Pass:
             raise AsmError(mismatch.reason, column=statement.column) from None
         self.assigned.add(statement.name)
         return value._replace(guessed=True) if self.scope.guesses else value
+
+
+def _with_headers(placed: list[Placed], bundler: Bundler, end: int) -> Iterator[Placed]:
+    filler, size = bundler.finish(end), bundler.bundle.header.size
+    for each in placed:
+        if each.encoded.data and each.address - size in bundler.built:
+            header = bundler.built[each.address - size].to_bytes(size, "little")
+            yield Placed(each.statement, each.address - size, Encoded(header, bundler.bundle.header))
+        yield each
+    if filler:
+        yield Placed(placed[-1].statement, end, Encoded(filler))
 
 
 def assemble_flat(encoder: Encoder, text: str, file: str = "", start: int = 0, externals: bool = False) -> Assembly:
@@ -155,6 +173,8 @@ def assemble_flat(encoder: Encoder, text: str, file: str = "", start: int = 0, e
         return AsmError(problem.message, lines[problem.line - 1], problem.column, problem.line, file)
 
     placed = [each for index, each in enumerate(last.placed) if index not in errors]
+    if last.bundler and not errors:
+        placed = list(_with_headers(placed, last.bundler, last.scope.address))
     return Assembly(
         placed, last.symbols, [located(errors[index]) for index in sorted(errors)], list(map(located, last.warnings))
     )

@@ -1,36 +1,54 @@
 """Bits that an instruction's text cannot give, taken from the hex in a pasted listing."""
 
-import re
 from collections.abc import Sequence
 
-from gpuisa.engine.decode import form_text
+from gpuisa.assembler.listings import listed
+from gpuisa.engine.decode import Decoder, form_text
+from gpuisa.engine.encode import Encoder
+from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fit import Encoded
-from gpuisa.engine.suffix import Suffix
-
-# nvdisasm and cuobjdump put the high word on the next line; our listings have both on one.
-_WORDS = (
-    r"(?i)/\* *0x([0-9a-f]{16}) *\*/\s*\n\s*/\* *0x([0-9a-f]{16}) *\*/|// *[0-9a-f]+: ([0-9a-f]{16}) ([0-9a-f]{16})"
-)
+from gpuisa.engine.source import source_line
+from gpuisa.engine.suffix import OPENER
+from gpuisa.engine.table import Table
+from gpuisa.errors import AsmError
 
 
-def settle_guesses(encoded: Encoded, lines: Sequence[str], address: int) -> tuple[Encoded, str]:
+def _pasted(lines: Sequence[str], size: int) -> bytes:
+    """`lines` are an instruction's own line and the next."""
+    first = next(listed(lines, size), None)
+    return first.data if first and first.line == 1 else b""
+
+
+def settle_guesses(table: Table, encoded: Encoded, lines: Sequence[str], address: int) -> tuple[Encoded, str]:
     """The instruction with its guessed bits from the hex beside it, or as it is with a warning.
 
-    `lines` are its own line and the next. The hex counts only if it leaves the text as it is.
+    The hex counts only if it leaves the text as it is.
     """
-    form, word, size = encoded.form, int.from_bytes(encoded.data, "little"), len(encoded.data)
+    form, word, size = encoded.form, encoded.word, len(encoded.data)
     assert form
-    found = re.search(_WORDS, "\n".join(lines))
-    if found and found.start() < len(lines[0]):
-        low, high = (int(digits, 16) for digits in found.groups() if digits)
-        pasted = low | high << 64
+    data = _pasted(lines, size)
+    pasted = int.from_bytes(data, "little")
+    if len(data) == size and not (pasted ^ word) & form.mask & (1 << 8 * size) - 1:
         settled = word & ~encoded.guessed | pasted & encoded.guessed
-        if pasted & form.mask == form.match and form_text(form, settled, address + size) == form_text(
-            form, word, address + size
-        ):
-            return encoded._replace(data=settled.to_bytes(size, "little"), guessed=0), ""
-    suffix = Suffix(tuple((field.name, field.get(word)) for field in form.fields if field.mask & encoded.guessed))
-    return (
-        encoded,
-        f"the text hides some bits, and the usual ones were taken; to state them, end it with{suffix}",
+        if form_text(form, settled, address + size) == form_text(form, word, address + size):
+            return encoded._replace(data=(settled ^ encoded.borrowed).to_bytes(size, "little"), guessed=0), ""
+    suffix = table.pin(form, word, encoded.guessed)
+    return encoded, f"the text hides some bits, and the usual ones were taken; to state them, end it with{suffix}"
+
+
+def keep_hidden_bits(encoder: Encoder, encoded: Encoded, text: str, line: str, scope: Scope) -> tuple[Encoded, str]:
+    """The instruction with whatever the hex on its line has and its text would not show, such as an exit bit."""
+    data = _pasted([line], 0)
+    if not data or data == encoded.data or OPENER in text:
+        return encoded, ""
+    ((form, size, _),) = Decoder(encoder.table).decode(data, 0, scope.address, 1)
+    _, opener, suffix = (
+        source_line(encoder, form, data[:size], scope.address).partition(OPENER) if form else ("", "", "")
     )
+    try:
+        return (encoder.encode(f"{text} {opener}{suffix}", scope) if opener else encoded), ""
+    except AsmError:
+        return (
+            encoded,
+            f"the hex on this line has bits that its text does not show, and they do not fit: {opener}{suffix}",
+        )

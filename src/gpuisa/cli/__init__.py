@@ -15,13 +15,15 @@ COMMANDS = {
     "dis": "disassemble a file, bare code or hex",
     "asm": "assemble a source file",
     "mc": "stand in for llvm-mc, with its flags and output",
+    "explain": "show every bit of one instruction",
+    "crosscheck": "compare dialects and tools, and tell spelling from meaning",
     "learn": "rebuild a target's table from the vendor's tool",
 }
 INTERRUPTED = 130
 
 
 def _overview() -> str:
-    commands = "".join(f"  {name:7}{summary}\n" for name, summary in COMMANDS.items())
+    commands = "".join(f"  {name:12}{summary}\n" for name, summary in COMMANDS.items())
     return (
         f"usage: gpuisa COMMAND [options]\n\nDisassemble and assemble GPU machine code.\n\ncommands:\n{commands}\n"
         "`gpuisa COMMAND --help` lists a command's options; `gpuisa --version` says which decoder runs.\n"

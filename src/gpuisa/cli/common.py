@@ -62,7 +62,7 @@ _OPTIONS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
         ("-k", "--kernel"),
         {"action": "append", "metavar": "NAME", "help": "part of a mangled or demangled name; may be repeated"},
     ),
-    "syntax": (("--syntax",), {"help": "for AMD, llvm (the default) or llvm16"}),
+    "syntax": (("--syntax",), {"help": "for AMD, llvm or llvm16; for Tesla, cuobjdump, decuda or envydis"}),
     "mattr": (("--mattr",), {"default": "", "metavar": "FEATURES", "help": "such as +wavefrontsize64,-real-true16"}),
     "address": (("--address",), {"type": _address, "default": 0, "help": "where bare code starts (default 0)"}),
     "output": (

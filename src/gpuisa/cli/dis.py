@@ -7,7 +7,7 @@ import gpuisa
 from gpuisa.binary import map_file
 from gpuisa.catalog import is_supported
 from gpuisa.cli.common import STANDARD_STREAM, UsageError, add_options, complain, open_output, read_input
-from gpuisa.cli.selection import Selection
+from gpuisa.cli.selection import Selection, bare_target, read_hex
 from gpuisa.containers.code import Region
 from gpuisa.containers.cubin import Ptx
 from gpuisa.views.listing import Block, SourceWriter, Write, write_json, write_listing
@@ -36,23 +36,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _bare_code(options: argparse.Namespace) -> Iterator[Part]:
-    if not options.target:
-        raise UsageError("bare code does not say what it is for: give a target, such as -t gfx900")
-    if options.kernel:
-        raise UsageError("bare code has no kernel names for -k to choose from")
-    target = gpuisa.target(options.target, options.mattr, options.syntax)
+    target = bare_target(options)
     if options.hex:
-        from gpuisa.assembler.hexdump import parse_hex
-        from gpuisa.assembler.text import decode_text
-
-        pasted = (
-            read_input(STANDARD_STREAM)
-            if options.hex == [STANDARD_STREAM]
-            else " ".join(options.hex).encode(errors="replace")
-        )
-        code = memoryview(parse_hex(decode_text(pasted)))
+        code = memoryview(read_hex(options.hex, target))
     else:
         code = memoryview(read_input(options.file) if options.file == STANDARD_STREAM else map_file(options.file))
+    bundle = target._table.bundle
+    if bundle and len(code) < bundle.size and not options.address % bundle.size:
+        size = bundle.header.size
+        complain(
+            f"the first {size} bytes of a bundle are its control word; for instructions alone, give --address {size}",
+            "warning",
+        )
     yield "", [Block(Region("raw", "", options.address, code), target)]
 
 

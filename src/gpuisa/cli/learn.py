@@ -1,17 +1,21 @@
 import argparse
+import contextlib
 import os
-import re
 import sys
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import gpuisa
 from gpuisa.catalog import canonical_name
 from gpuisa.cli.common import UsageError, add_options, complain, open_output
 from gpuisa.isa import store
+from gpuisa.isa.sass import names as sass_names
 from gpuisa.learn import amd, sass
+from gpuisa.learn.progress import Progress
+from gpuisa.learn.sass.kernels import find_ptxas
 
 _FUNCTIONS_PER_OBJECT = 6
-_MAIN_CHIPS = {"7": "sm_75", "11": "sm_100"}  # by major version, where it is not the one that ends in 0
+_MAIN_CHIPS = {"sm_75": "sm_75", "sm_110": "sm_100"}  # where it is not the one that ends in 0
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,9 +37,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_options(parser, "jobs")
 
 
-def _show_progress(message: str) -> None:
-    if sys.stderr.isatty():
-        print(f"\r\x1b[K{message}", end="", file=sys.stderr, flush=True)
+@contextlib.contextmanager
+def _progress_bar() -> Iterator[Progress]:
+    from rich import console, progress
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    # Drawn from this thread alone, as the learners fork.
+    options = {"transient": True, "auto_refresh": False, "disable": not sys.stderr.isatty()}
+    with progress.Progress(*columns, console=console.Console(stderr=True), **options) as bar:  # type: ignore[arg-type]
+        task = bar.add_task("", total=None)
+
+        def show(stage: str, done: int = 0, total: int | None = None) -> None:
+            description = f"{stage}: {done} of {total}" if total else stage
+            bar.update(task, description=description, completed=done, total=total or 1, refresh=True)
+
+        yield show
 
 
 def _comparison(vendor: str, file_name: str, text: str) -> str:
@@ -52,7 +72,7 @@ def _compiled_code(paths: list[str], target: str) -> Iterator[memoryview]:
     Libraries have little or no code for the rarer chips, so that of the generation's main chip counts too.
     """
     own = target.rstrip("af")
-    wanted = own, _MAIN_CHIPS.get(own[3:-1], f"{own[:-1]}0")
+    wanted = own, _MAIN_CHIPS.get(own, f"{own[:-1]}0")
     for path in paths:
         for each in gpuisa.open(path)._objects():
             if each.target.rstrip("af") in wanted:
@@ -63,21 +83,20 @@ def _compiled_code(paths: list[str], target: str) -> Iterator[memoryview]:
 
 def run(options: argparse.Namespace) -> int:
     name = canonical_name(options.target)
-    vendor = "sass" if name.startswith("sm_") else "amd"
+    vendor = "sass" if sass_names.canonical_name(name) else "amd"
     if options.code and vendor == "amd":
         raise UsageError("--code is for SASS targets")
-    if vendor == "sass" and not re.fullmatch(r"sm_([7-9]\d|1\d\d)[af]?", name):
-        raise UsageError(f"cannot learn {name}: only targets with 128-bit words, from sm_70 on")
     os.makedirs(options.output, exist_ok=True)
     scores: Mapping[str, object] = {}
-    if vendor == "sass":
-        if not options.code:
-            complain("without --code, bits that text hides will not default to what compilers write", "warning")
-        text, scores = sass.learn(name, _compiled_code(options.code, name), _show_progress, options.jobs)
-        tables = {name: text}
-    else:
-        tables = amd.learn(gpuisa.target(name).name.partition(":")[0], _show_progress, options.jobs)
-    _show_progress("")
+    journal = Path(options.output, f"{name}.journal")
+    if vendor == "sass" and not options.code and not find_ptxas(name):
+        complain("without ptxas or --code, bits that text hides will not default to what compilers write", "warning")
+    with _progress_bar() as progress:
+        if vendor == "sass":
+            text, scores = sass.learn(name, _compiled_code(options.code, name), journal, progress, options.jobs)
+            tables = {name: text}
+        else:
+            tables = amd.learn(gpuisa.target(name).name.partition(":")[0], progress, options.jobs)
     for stem, text in tables.items():
         path, comparison = (
             os.path.join(options.output, stem + store.EXTENSION),
@@ -86,6 +105,7 @@ def run(options: argparse.Namespace) -> int:
         with open_output(path) as output:
             output.write(text.encode())
         print(f"{path}: {comparison}")
+    journal.unlink(missing_ok=True)
     for trial, score in scores.items():
         print(f"{trial}: {score}")
     return 0

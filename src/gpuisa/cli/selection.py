@@ -1,4 +1,4 @@
-"""Opening the input file, and narrowing it with -t and -k."""
+"""The code that a command is to work on: a file, narrowed with -t and -k, or bare code for a target."""
 
 import argparse
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import gpuisa
 from gpuisa.binary import demangle
 from gpuisa.catalog import canonical_name
-from gpuisa.cli.common import STANDARD_STREAM, read_input, shown_name
+from gpuisa.cli.common import STANDARD_STREAM, UsageError, read_input, shown_name
 from gpuisa.containers.amdgpu import PROCESSORS
 from gpuisa.containers.code import GpuObject, Region
 
@@ -25,8 +25,25 @@ def _suits(wanted: str, actual: str) -> bool:
     )
 
 
+def bare_target(options: argparse.Namespace) -> gpuisa.Target:
+    if not options.target:
+        raise UsageError("bare code and text do not say what they are for: give a target, such as -t gfx900")
+    if getattr(options, "kernel", None):
+        raise UsageError("bare code has no kernel names for -k to choose from")
+    return gpuisa.target(options.target, options.mattr, getattr(options, "syntax", None))
+
+
+def read_hex(words: list[str], target: gpuisa.Target) -> bytes:
+    from gpuisa.assembler.hexdump import parse_hex
+    from gpuisa.assembler.text import decode_text
+
+    pasted = read_input(STANDARD_STREAM) if words == [STANDARD_STREAM] else " ".join(words).encode(errors="replace")
+    return parse_hex(decode_text(pasted), target._table)
+
+
 class Selection:
-    def __init__(self, options: argparse.Namespace) -> None:
+    def __init__(self, options: argparse.Namespace, data: bytes | None = None) -> None:
+        """`data` is the file's, if it has been read."""
         self.target = canonical_name(options.target) if options.target else None
         if (
             self.target
@@ -36,7 +53,9 @@ class Selection:
             gpuisa.target(self.target)  # for its error
         self.names: list[str] = options.kernel or []
         self.file = shown_name(options.file)
-        self.binary = gpuisa.open(read_input(options.file) if options.file == STANDARD_STREAM else options.file)
+        self.binary = gpuisa.open(
+            data or (read_input(options.file) if options.file == STANDARD_STREAM else options.file)
+        )
 
     def _is_wanted(self, region: Region) -> bool:
         if not self.names:

@@ -1,7 +1,16 @@
 """What every kind of GPU object offers: a target, and its code in regions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
+
+
+class References(NamedTuple):
+    """What a file says about places in a region, by address."""
+
+    symbols: Mapping[int, str] = {}
+    """The functions that begin inside it."""
+    relocations: Mapping[int, str] = {}
+    """What the loader or linker puts into an instruction, such as `32@lo(table+0x8)`."""
 
 
 class Region(NamedTuple):
@@ -12,6 +21,7 @@ class Region(NamedTuple):
     name: str
     address: int
     code: memoryview
+    references: Callable[[], References] = References
 
 
 class GpuObject(Protocol):

@@ -1,17 +1,18 @@
-"""NVIDIA cubins (ELF ABI 7 and 8), and the PTX that fatbins hold beside them."""
+"""NVIDIA cubins in ELF, and the PTX that fatbins hold beside them."""
 
 import re
 import struct
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from gpuisa.containers import elf, fatbin
-from gpuisa.containers.code import Region
+from gpuisa.containers.code import References, Region
 from gpuisa.containers.reading import part, unpack
 from gpuisa.errors import FormatError
 
 EM_CUDA = 190
+_NEWEST_ABI, _FIRST_ANNOTATED_ABI = 8, 7
 _TEXT = ".text."
 _ENTRY_POINT = 0x10  # in a symbol's `other` byte
 _ACCELERATED = 0x800  # in e_flags of ABI 7: an `a` target
@@ -21,6 +22,9 @@ _SIZED = 4
 _MIN_STACK_SIZE, _REGISTER_COUNT, _ANNOTATIONS = 0x12, 0x2F, 0x55
 _COMPAT_ACCELERATED = 9
 _SPILL = 1
+
+_HALVES = dict.fromkeys((0x2B, 0x38, 0x70), "32@lo({})") | dict.fromkeys((0x2C, 0x39, 0x71), "32@hi({})")
+"""The types of relocation that take half of an address."""
 
 
 def _records(data: memoryview) -> Iterator[tuple[int, bytes]]:
@@ -44,13 +48,15 @@ class Cubin:
         file = elf.Elf(data) if bytes(data[:4]) == elf.MAGIC else None
         if not file or file.machine != EM_CUDA:
             raise FormatError("damaged fatbin: an entry that should be a cubin is not")
-        if file.abi_version not in (7, 8):
-            raise FormatError(f"cubin ABI version {file.abi_version} is not supported; versions 7 and 8 are")
+        if file.abi_version > _NEWEST_ABI:
+            raise FormatError(
+                f"cubin ABI version {file.abi_version} is not supported; {_NEWEST_ABI} is the newest that is"
+            )
         return file
 
     def _own_target(self) -> str:
         flags = self.file.flags
-        if self.file.abi_version == 7:
+        if self.file.abi_version < _NEWEST_ABI:
             return f"sm_{flags & 0xFF}" + "a" * bool(flags & _ACCELERATED)
         is_accelerated = any(value[0] for value in self._attributes(".nv.compat", _COMPAT_ACCELERATED))
         return f"sm_{flags >> 8 & 0xFF}" + "a" * is_accelerated
@@ -71,11 +77,46 @@ class Cubin:
     def regions(self) -> list[Region]:
         """Each function has a section of its own, with the subroutines that only it calls."""
         kernels = {symbol.name for symbol in self._symbols if symbol.other & _ENTRY_POINT}
-        code = ((each.name.removeprefix(_TEXT), each) for each in self.file.sections if each.name.startswith(_TEXT))
+        code = ((index, each.name.removeprefix(_TEXT), each) for index, each in enumerate(self.file.sections))
         return [
-            Region("kernel" if name in kernels else "function", name, 0, self.file.contents(each))
-            for name, each in code
+            Region(
+                "kernel" if name in kernels else "function",
+                name,
+                0,
+                self.file.contents(each),
+                partial(self._references, index),
+            )
+            for index, name, each in code
+            if each.name.startswith(_TEXT)
         ]
+
+    @cached_property
+    def _subroutines(self) -> dict[int, dict[int, str]]:
+        found: dict[int, dict[int, str]] = {}
+        for symbol in self._symbols:
+            if symbol.type == elf.STT_FUNC and symbol.value:
+                found.setdefault(symbol.section, {})[symbol.value] = symbol.name
+        return found
+
+    @cached_property
+    def _relocation_tables(self) -> dict[int, list[elf.Section]]:
+        found: dict[int, list[elf.Section]] = {}
+        for section in self.file.sections:
+            if section.type in (elf.SHT_REL, elf.SHT_RELA):
+                found.setdefault(section.info, []).append(section)
+        return found
+
+    def _references(self, section: int) -> References:
+        relocations: dict[int, str] = {}
+        for table in self._relocation_tables.get(section, ()):
+            for offset, kind, symbol, addend in self.file.relocations(table):
+                if symbol >= len(self._symbols):
+                    raise FormatError("damaged cubin: a relocation names a symbol that is not there")
+                # One without a name marks an instruction that the driver may rewrite.
+                if name := self._symbols[symbol].name:
+                    text = _HALVES.get(kind, "{}").format(name + f"{addend:+#x}" * bool(addend))
+                    relocations[offset] = f"{relocations[offset]}, {text}" if offset in relocations else text
+        return References(self._subroutines.get(section, {}), relocations)
 
     def features(self, region: Region) -> str:
         return ""
@@ -99,12 +140,13 @@ class Cubin:
         name = region.name
         sizes = {space: self._sections.get(f".nv.{space}.{name}") for space in ("shared", "local")}
         notes = b"".join(self._attributes(f".nv.info.{name}", _ANNOTATIONS))
+        spills = sum(kind == _SPILL for kind, _ in struct.iter_unpack("<II", notes[: len(notes) // 8 * 8]))
         stack = self._counts.get((_MIN_STACK_SIZE, name), 0)
         return {
-            "registers": self._counts.get((_REGISTER_COUNT, name)),
+            "registers": self._counts.get((_REGISTER_COUNT, name), self._sections[_TEXT + name].info >> 24 or None),
             **{space: section.size if section else 0 for space, section in sizes.items()},
             "stack": None if stack == 0xFFFFFFFF else stack,  # unbounded, with recursion
-            "spills": sum(kind == _SPILL for kind, _ in struct.iter_unpack("<II", notes[: len(notes) // 8 * 8])),
+            "spills": spills if self.file.abi_version >= _FIRST_ANNOTATED_ABI else None,
         }
 
 

@@ -1,5 +1,6 @@
-"""Reading 64-bit little-endian ELF: sections, symbols and notes."""
+"""Reading little-endian ELF: sections, symbols, relocations and notes."""
 
+import operator
 import struct
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,15 +10,26 @@ from gpuisa.errors import FormatError
 
 MAGIC = b"\x7fELF"
 ET_REL = 1
-SHT_SYMTAB, SHT_NOTE, SHT_NOBITS, SHT_DYNSYM = 2, 7, 8, 11
+SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_DYNSYM = 1, 2, 3, 4, 7, 8, 9, 11
 SHF_EXECINSTR = 4
 STT_NOTYPE, STT_FUNC = 0, 2
 STB_LOCAL = 0
 SHN_XINDEX = 0xFFFF
 
-_HEADER = "<4xBBxBB7xHH20xQI6xHHH"
-_SECTION = "<IIQQQQII16x"
-_SYMBOL = "<IBBHQQ"
+
+class _Layouts(NamedTuple):
+    header: str
+    section: str
+    symbol: str
+
+
+_CLASSES = {
+    1: _Layouts("<4xxBxBB7xHH12xII6xHHH", "<IIIIIIII8x", "<IIIBBH"),
+    2: _Layouts("<4xxBxBB7xHH20xQI6xHHH", "<IIQQQQII16x", "<IBBHQQ"),
+}
+
+
+_WIDE_ORDER = operator.itemgetter(0, 3, 4, 5, 1, 2)
 
 
 class Section(NamedTuple):
@@ -41,33 +53,33 @@ class Symbol(NamedTuple):
     size: int
 
 
+class Relocation(NamedTuple):
+    offset: int
+    type: int
+    symbol: int
+    addend: int = 0
+
+
 class Elf:
     def __init__(self, data: memoryview) -> None:
         self.data = data
-        (
-            width,
-            order,
-            self.os_abi,
-            self.abi_version,
-            self.type,
-            self.machine,
-            start,
-            self.flags,
-            stride,
-            count,
-            names,
-        ) = unpack(_HEADER, data, 0, "the ELF header")
-        if (width, order) != (2, 1):
-            raise FormatError("only 64-bit little-endian ELF files are supported")
+        self.is_wide = unpack("<4xB", data, 0, "the ELF header") != (1,)
+        self._layouts = _CLASSES[1 + self.is_wide]
+        header = unpack(self._layouts.header, data, 0, "the ELF header")
+        order, self.os_abi, self.abi_version, self.type, self.machine, start, self.flags, stride, count, names = header
+        if order != 1 or data[4] not in _CLASSES:
+            raise FormatError("only little-endian ELF files of 32 or 64 bits are supported")
         self.sections = self._read_sections(start, stride, count, names) if start else []
 
     def _read_sections(self, start: int, stride: int, count: int, names: int) -> list[Section]:
-        if stride != struct.calcsize(_SECTION):
+        if stride != struct.calcsize(self._layouts.section):
             raise FormatError(f"damaged ELF: a section header cannot be {stride} bytes")
         # Counts too large for the file header are in the first section header.
-        first = Section(*unpack(_SECTION, self.data, start, "the ELF section table"))
+        first = Section(*unpack(self._layouts.section, self.data, start, "the ELF section table"))
         count, names = count or first.size, first.link if names == SHN_XINDEX else names
-        rows = list(struct.iter_unpack(_SECTION, part(self.data, start, count * stride, "the ELF section table")))
+        rows = list(
+            struct.iter_unpack(self._layouts.section, part(self.data, start, count * stride, "the ELF section table"))
+        )
         if names >= len(rows):
             raise FormatError("damaged ELF: the section names are missing")
         strings = bytes(self.contents(Section("the section names", *rows[names][1:])))
@@ -86,13 +98,22 @@ class Elf:
         if not tables:
             return []
         table = tables[0]
-        if table.link >= len(self.sections) or table.size % struct.calcsize(_SYMBOL):
+        if table.link >= len(self.sections) or table.size % struct.calcsize(self._layouts.symbol):
             raise FormatError("damaged ELF: the symbol table is malformed")
         strings = bytes(self.contents(self.sections[table.link]))
+        rows = struct.iter_unpack(self._layouts.symbol, self.contents(table))
         return [
             Symbol(string_at(strings, name), info & 15, info >> 4, other, section, value, size)
-            for name, info, other, section, value, size in struct.iter_unpack(_SYMBOL, self.contents(table))
+            for name, info, other, section, value, size in (rows if self.is_wide else map(_WIDE_ORDER, rows))
         ]
+
+    def relocations(self, section: Section) -> Iterator[Relocation]:
+        layout = ("<QQq" if self.is_wide else "<IIi")[: None if section.type == SHT_RELA else -1]
+        split = 32 if self.is_wide else 8
+        if section.size % struct.calcsize(layout):
+            raise FormatError("damaged ELF: a table of relocations is malformed")
+        rows = struct.iter_unpack(layout, self.contents(section))
+        return (Relocation(offset, info % (1 << split), info >> split, *addend) for offset, info, *addend in rows)
 
     def offset_of(self, symbol: Symbol) -> int:
         """Where a symbol lies within its section."""

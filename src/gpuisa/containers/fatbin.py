@@ -10,7 +10,8 @@ from gpuisa.errors import FormatError
 
 MAGIC = b"\x50\xed\x55\xba"
 PTX, CUBIN = 1, 2
-_LZ4, _ZSTD = 0x2000, 0x8000
+_LZ4 = 0x2000
+_STREAMS = {0x1000: "zlib", 0x8000: "zstd"}
 _SUFFIXES = {0x100000: "a", 0x200000: "f"}
 _ENTRY = "<H2xIQI8xI8xQ8xQ"
 _SMALLEST_HEADER = 64
@@ -28,7 +29,8 @@ class Entry(NamedTuple):
     def contents(self) -> memoryview:
         if self.flags & _LZ4:
             return memoryview(unpack_block(self.stored, self.size))
-        return memoryview(unpack_stream("zstd", self.stored, self.size)[0]) if self.flags & _ZSTD else self.stored
+        method = _STREAMS.get(self.flags & sum(_STREAMS))
+        return memoryview(unpack_stream(method, self.stored, self.size)[0]) if method else self.stored
 
 
 def entries(data: memoryview) -> Iterator[Entry]:
@@ -50,6 +52,6 @@ def _entries(data: memoryview) -> Iterator[Entry]:
             raise FormatError(f"damaged fatbin: an entry's header cannot be {header_size} bytes")
         stored = part(data, offset + header_size, room, "a fatbin entry")
         target = f"sm_{number}" + "".join(letter for flag, letter in _SUFFIXES.items() if flags & flag)
-        is_packed = flags & (_LZ4 | _ZSTD)
-        yield Entry(kind, target, flags, stored[:packed] if is_packed else stored, size if is_packed else room)
+        is_packed = flags & (_LZ4 | sum(_STREAMS))
+        yield Entry(kind, target, flags, stored[: packed or None] if is_packed else stored, size if is_packed else room)
         offset += header_size + room

@@ -1,20 +1,39 @@
 """Finding the GPU objects in any file, however they are wrapped."""
 
+import re
 from collections.abc import Iterator
 
-from gpuisa.containers import amdgpu, archive, bundle, cubin, elf, fatbin
+from gpuisa.containers import amdgpu, archive, bundle, cubin, elf, fatbin, textcubin
 from gpuisa.containers.code import GpuObject
 from gpuisa.errors import FormatError
 
 MAX_NESTING = 8
 _OFFLOAD_SECTIONS = (".hip_fatbin", ".nv_fatbin", "__nv_relfatbin", ".llvm.offloading", bundle.BUNDLE_MAGIC.decode())
+_DATA_SECTIONS = (".rodata", ".data")
+_EMBEDDED_TEXT = rb"architecture \{sm_1\d\}\s+abiversion[^\0]*"
+_EMBEDDED_ELF = rb"(?s)\x7fELF[\x01\x02]\x01\x01\x33.{10}\xbe\0"
 _MAGICS = (elf.MAGIC, archive.MAGIC, fatbin.MAGIC, *bundle.MAGICS)
 
 
+def is_container(data: memoryview) -> bool:
+    return bytes(data[:32]).startswith(_MAGICS) or bool(textcubin.START.match(data[:256]))
+
+
 def check_format(data: memoryview) -> None:
-    if not bytes(data[:32]).startswith(_MAGICS):
-        what = "not an ELF file, an offload bundle, a fatbin or an archive" if data else "the file is empty"
-        raise FormatError(what)
+    if not is_container(data):
+        what = "not an ELF file, an offload bundle, a fatbin, a text cubin or an archive"
+        raise FormatError(what if data else "the file is empty")
+
+
+def _host_members(file: elf.Elf) -> Iterator[memoryview]:
+    sections = [section for section in file.sections if section.name.startswith(_OFFLOAD_SECTIONS)]
+    yield from map(file.contents, sections)
+    if any(section.name == ".nv_fatbin" for section in sections):
+        return
+    # Before CUDA 4 a cubin was a plain constant among the program's others: a string, or later an ELF image.
+    for data in (file.contents(section) for section in file.sections if section.name.startswith(_DATA_SECTIONS)):
+        yield from (data[found.start() : found.end()] for found in re.finditer(_EMBEDDED_TEXT, data))
+        yield from (data[found.start() :] for found in re.finditer(_EMBEDDED_ELF, data))
 
 
 def gpu_objects(data: memoryview, depth: int = 0) -> Iterator[GpuObject]:
@@ -25,14 +44,14 @@ def gpu_objects(data: memoryview, depth: int = 0) -> Iterator[GpuObject]:
     members: Iterator[memoryview] = iter(())
     if start.startswith(elf.MAGIC):
         file = elf.Elf(data)
-        if file.machine == amdgpu.EM_AMDGPU:
+        if file.machine == amdgpu.EM_AMDGPU and file.is_wide:
             yield amdgpu.CodeObject(file)
         elif file.machine == cubin.EM_CUDA:
             yield cubin.Cubin(lambda: data)
         else:
-            members = (
-                file.contents(section) for section in file.sections if section.name.startswith(_OFFLOAD_SECTIONS)
-            )
+            members = _host_members(file)
+    elif textcubin.START.match(data[:256]):
+        yield textcubin.TextCubin(data)
     elif start.startswith(fatbin.MAGIC):
         for entry in fatbin.entries(data):
             if entry.kind == fatbin.CUBIN:

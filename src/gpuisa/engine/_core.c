@@ -159,7 +159,7 @@ typedef struct {
     Word mask;
     Tail *tails;
     unsigned long long branch_flip;
-    int unofficial, branch_scale, shows_address, has_silent;
+    int unofficial, branch_scale, shows_address, is_absolute, has_silent;
     Word silent; /* bits for which it prints nothing: most modifiers, most of the time */
 } Slot;
 
@@ -179,11 +179,19 @@ typedef struct {
     Form *forms;
 } Step;
 
+/* See bundles.py. Every word is `word_size` bytes. */
+typedef struct {
+    const Step *header; /* null if instructions stand alone */
+    unsigned size, share_start, share_width;
+    unsigned long long default_share;
+} Bundle;
+
 typedef struct {
     PyObject_HEAD
     PyObject *kept, *descend, *show, *show_data;
     Py_ssize_t unit, word_size, longest;
     Step *root;
+    Bundle bundle;
     Map steps, texts;
 } Core;
 
@@ -198,9 +206,9 @@ static void *allocate(Core *core, size_t count, size_t size) {
 
 static int read_slot(Core *core, PyObject *description, Slot *slot) {
     PyObject *tails;
-    if (!PyArg_ParseTuple(description, "Oy#O&O!py#Kip", &slot->codec, &slot->lead, &slot->lead_size, to_word, &slot->mask,
+    if (!PyArg_ParseTuple(description, "Oy#O&O!py#Kipp", &slot->codec, &slot->lead, &slot->lead_size, to_word, &slot->mask,
                           &PyTuple_Type, &tails, &slot->unofficial, &slot->branch_bits, &slot->branch_width, &slot->branch_flip,
-                          &slot->branch_scale, &slot->shows_address))
+                          &slot->branch_scale, &slot->shows_address, &slot->is_absolute))
         return -1;
     int fits = slot->branch_width <= 64;
     for (Py_ssize_t i = 0; i < slot->branch_width; i++) fits &= (uint8_t)slot->branch_bits[i] < 8 * WORD_BYTES;
@@ -243,6 +251,19 @@ static Step *read_step(Core *core, PyObject *description) {
     for (Py_ssize_t i = 0; i < step->form_count; i++)
         if (read_form(core, PyTuple_GET_ITEM(forms, i), &step->forms[i]) < 0) return NULL;
     return step;
+}
+
+static int read_bundle(Core *core, PyObject *description, Bundle *bundle) {
+    PyObject *header;
+    if (!PyArg_ParseTuple(description, "OIIIK", &header, &bundle->size, &bundle->share_start, &bundle->share_width,
+                          &bundle->default_share) ||
+        !(bundle->header = read_step(core, header)))
+        return -1;
+    if (core->word_size > 8 || bundle->size < core->word_size || bundle->size > 255 || bundle->share_width > 64 ||
+        bundle->share_start > 8 * WORD_BYTES - 64 ||
+        (bundle->size / core->word_size - 1) * bundle->share_width > 8 * core->word_size || bundle->size % core->word_size)
+        return PyErr_SetString(PyExc_ValueError, "a bundle's sizes are out of range"), -1;
+    return 0;
 }
 
 /* ---- Decoding ---- */
@@ -289,12 +310,6 @@ static inline PyObject *operand_text(Core *core, const Slot *slot, const Word *k
     return entry->value = text;
 }
 
-static int64_t branch_distance(const Slot *slot, const Word *word) {
-    uint64_t value = 0, sign = (uint64_t)1 << (slot->branch_width - 1);
-    for (Py_ssize_t i = 0; i < slot->branch_width; i++) value |= (uint64_t)word_bit(word, (uint8_t)slot->branch_bits[i]) << i;
-    return (int64_t)((((value ^ slot->branch_flip) ^ sign) - sign) * (uint64_t)slot->branch_scale);
-}
-
 static Py_ssize_t size_of(const Form *form, const Word *word) {
     Py_ssize_t size = form->size;
     for (const Slot *slot = form->slots; form->has_tail && slot < form->slots + form->slot_count; slot++)
@@ -320,6 +335,15 @@ static uint8_t *mark_at(const Walk *walk, uint64_t offset) {
     return walk->marks && offset < (uint64_t)walk->size ? &walk->marks[offset] : NULL;
 }
 
+/* Where the branch at the walk's offset goes, from the start of the code. */
+static uint64_t branch_offset(const Walk *walk, const Slot *slot, const Word *word, Py_ssize_t size) {
+    uint64_t value = 0, sign = (uint64_t)1 << (slot->branch_width - 1);
+    for (Py_ssize_t i = 0; i < slot->branch_width; i++) value |= (uint64_t)word_bit(word, (uint8_t)slot->branch_bits[i]) << i;
+    value ^= slot->branch_flip;
+    if (slot->is_absolute) return value * (uint64_t)slot->branch_scale - walk->address;
+    return (uint64_t)walk->offset + size + ((value ^ sign) - sign) * (uint64_t)slot->branch_scale;
+}
+
 static void append_label(Walk *walk, uint64_t offset) {
     append(&walk->text, walk->label_prefix, strlen(walk->label_prefix));
     append_hex(&walk->text, walk->address + offset, 1, LOWER);
@@ -327,7 +351,7 @@ static void append_label(Walk *walk, uint64_t offset) {
 
 /* Append a branch operand, unless its codec has to. */
 static int append_branch(Walk *walk, const Slot *slot, const Word *word, Py_ssize_t size) {
-    uint64_t offset = (uint64_t)walk->offset + size + branch_distance(slot, word);
+    uint64_t offset = branch_offset(walk, slot, word, size);
     const uint8_t *mark = mark_at(walk, offset);
     int labelled = mark && *mark == LABELLED;
     if (!labelled && !slot->shows_address) return 0;
@@ -363,18 +387,36 @@ static int append_form(Walk *walk, const Form *form, const Word *word, Py_ssize_
 
 typedef struct { const Form *form; /* null for data */ Py_ssize_t size; Word word; } Item;
 
+/* The instruction at the walk's offset, `place` bytes into its bundle, with its share of the header. */
+static Word bundled_word(const Walk *walk, Py_ssize_t place, Py_ssize_t size) {
+    const Bundle *bundle = &walk->core->bundle;
+    Py_ssize_t word_size = walk->core->word_size;
+    Word word = load_word(walk->code + walk->offset, size), header = {{0}};
+    int has_header = place <= walk->offset && place % word_size == 0;
+    if (has_header) header = load_word(walk->code + walk->offset - place, word_size);
+    for (unsigned i = 0, to = bundle->share_start; i < bundle->share_width; i++, to++) {
+        unsigned bit = has_header ? word_bit(&header, (place / word_size - 1) * bundle->share_width + i)
+                                  : bundle->default_share >> i & 1;
+        ((uint8_t *)&word)[to / 8] |= bit << to % 8;
+    }
+    return word;
+}
+
 /* Decode the item at the walk's offset, and append its text. */
 static int append_item(Walk *walk, Item *item) {
     Core *core = walk->core;
     Py_ssize_t left = walk->size - walk->offset;
     item->word = load_word(walk->code + walk->offset, left);
     left = Py_MIN(left, core->longest);
-    const Step *leaf = find_leaf(core, &item->word);
+    Py_ssize_t place = core->bundle.header ? (Py_ssize_t)((walk->address + walk->offset) % core->bundle.size) : -1;
+    if (place > 0) item->word = bundled_word(walk, place, left);
+    const Step *leaf = place ? find_leaf(core, &item->word) : core->bundle.header;
     if (!leaf) return -1;
     size_t start = walk->text.size;
     for (item->form = leaf->forms; item->form < leaf->forms + leaf->form_count; item->form++) {
         if (!matches(&item->word, &item->form->mask, &item->form->match)) continue;
         if ((item->size = size_of(item->form, &item->word)) > left) continue;
+        if (!place && walk->marks) return 1;
         int status = append_form(walk, item->form, &item->word, item->size);
         if (status) return walk->text.failed ? (PyErr_NoMemory(), -1) : status;
         walk->text.size = start;
@@ -426,7 +468,7 @@ static int draft_items(Walk *walk) {
             const Slot *slot = &item.form->slots[i];
             if (!slot->branch_width) continue;
             draft.is_branch = 1;
-            if ((mark = mark_at(walk, (uint64_t)walk->offset + item.size + branch_distance(slot, &item.word))))
+            if ((mark = mark_at(walk, branch_offset(walk, slot, &item.word, item.size))))
                 *mark |= WANTED;
         }
         memcpy(walk->text.data + start, &draft, sizeof(Draft));
@@ -510,11 +552,11 @@ static PyObject *core_listing(Core *core, PyObject *args) {
 /* ---- The type and the module ---- */
 
 static PyObject *core_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-    PyObject *root;
+    PyObject *root, *bundle;
     Core *core = (Core *)type->tp_alloc(type, 0);
     if (!core) return NULL;
-    if (!PyArg_ParseTuple(args, "OOOOnnn", &root, &core->descend, &core->show, &core->show_data, &core->unit,
-                          &core->word_size, &core->longest) ||
+    if (!PyArg_ParseTuple(args, "OOOOnnnO", &root, &core->descend, &core->show, &core->show_data, &core->unit,
+                          &core->word_size, &core->longest, &bundle) ||
         !(core->kept = PySequence_List(args)) || map_grow(&core->steps) < 0 || map_grow(&core->texts) < 0 ||
         !(core->root = read_step(core, root)))
         return Py_DECREF(core), NULL;
@@ -522,6 +564,7 @@ static PyObject *core_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSE
         PyErr_SetString(PyExc_ValueError, "instruction sizes are out of range");
         return Py_DECREF(core), NULL;
     }
+    if (bundle != Py_None && read_bundle(core, bundle, &core->bundle) < 0) return Py_DECREF(core), NULL;
     return (PyObject *)core;
 }
 

@@ -66,8 +66,12 @@ class Branch(NamedTuple):
     scale: int
     shows_address: bool = False
     """Print the destination in hex, in place of the codec's text."""
+    is_absolute: bool = False
+    """The field holds the address itself, in those units."""
 
     def destination(self, word: int, end: int) -> int:
+        if self.is_absolute:
+            return self.field.get(word) * self.scale
         return end + self.field.get_signed(word) * self.scale
 
 
@@ -77,6 +81,8 @@ class Meaning(NamedTuple):
     kind: str
     value: int | float | None = None
     registers: tuple[str, ...] = ()
+    space: str = ""
+    width: int | None = None
 
 
 class Codec:
@@ -113,6 +119,10 @@ class Codec:
 
     def meaning(self, word: int) -> Meaning:
         return Meaning("modifier" if self.keywords else "immediate", self.fields[0].get(word) if self.fields else None)
+
+    def explain(self, field: Field, word: int) -> str:
+        """What one of its fields means, where the text alone does not make that plain."""
+        return ""
 
     @property
     def accepts(self) -> str:

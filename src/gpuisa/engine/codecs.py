@@ -158,7 +158,7 @@ class Destination(Codec):
         return str(self.branch.field.get(word))
 
     def parse(self, text: str, scope: Scope) -> Claim:
-        field, scale, shows_address = self.branch
+        field, scale, shows_address, _ = self.branch
         guesses = scope.guesses
         value = scope.evaluate(text)
         half = field.limit // 2

@@ -65,36 +65,45 @@ class Decoder:
         """Up to `count` items, from `offset` on. `address` is that of the start of `code`."""
         items: list[Item] = []
         while offset < len(code) and len(items) < count:
-            items.append(self._item(bytes(code[offset : offset + self.table.longest]), address + offset))
+            items.append(self._item(code, offset, address + offset))
             offset += items[-1][1]
         return items
 
-    def _item(self, data: bytes, address: int) -> Item:
-        word = int.from_bytes(data, "little")
-        for form in self.table.candidates(word):
-            if word & form.mask == form.match and (size := form.size_of(word)) <= len(data):
+    def _word(self, code: Code, offset: int, address: int) -> int:
+        word, bundle = int.from_bytes(code[offset : offset + self.table.longest], "little"), self.table.bundle
+        return word | bundle.share.put(bundle.share_at(code, offset, address)) if bundle else word
+
+    def _item(self, code: Code, offset: int, address: int) -> Item:
+        word, bundle = self._word(code, offset, address), self.table.bundle
+        for form in (bundle.header,) if bundle and not address % bundle.size else self.table.candidates(word):
+            if word & form.mask == form.match and (size := form.size_of(word)) <= len(code) - offset:
                 text = form_text(form, word, address + size)
                 if text is not None:
                     return form, size, text
-        data = data[: self.table.unit]
+        data = bytes(code[offset : offset + self.table.unit])
         return None, len(data), show_data(data)
 
     def listing(self, code: Code, address: int, style: Style, write: Callable[[bytes], object]) -> None:
-        """Write a line for each item, and a label wherever a branch lands on one."""
+        """Write a line for each item, and a label wherever a branch lands on one.
+
+        A bundle's header has no text here, as each instruction shows its own share.
+        """
         placed, wanted, offset = [], set(), 0
         for form, size, text in self.decode(code, 0, address, len(code)):
-            data = bytes(code[offset : offset + size])
-            placed.append((address + offset, data, form, text))
+            data, word = bytes(code[offset : offset + size]), self._word(code, offset, address + offset)
+            placed.append((address + offset, data, word, form, text))
             offset += size
             if form:
-                wanted.update(destinations(form, int.from_bytes(data, "little"), address + offset))
+                wanted.update(destinations(form, word, address + offset))
         labels = {at: f"{style.label_prefix}{at:x}" for at, *_ in placed if at in wanted}
         lines, unit = [], self.table.word_size
-        for at, data, form, text in placed:
+        for at, data, word, form, text in placed:
             if at in labels:
                 lines.append(f"{labels[at]}:\n")
-            if form and any(slot.codec.branch or slot.unofficial for slot in form.slots):
-                text = form_text(form, int.from_bytes(data, "little"), at + len(data), labels) or text
+            if self.table.bundle and form is self.table.bundle.header:
+                text = ""
+            elif form and any(slot.codec.branch or slot.unofficial for slot in form.slots):
+                text = form_text(form, word, at + len(data), labels) or text
             step = 1 if len(data) % unit else unit
             words = " ".join(data[start : start + step][::-1].hex().upper() for start in range(0, len(data), step))
             lines.append(f"\t{text + ' ':{style.width}}{style.comment}{at:0{style.address_digits}X}: {words}\n")

@@ -15,7 +15,7 @@ from gpuisa.errors import AsmError
 class Encoder:
     def __init__(self, table: Table) -> None:
         self.table = table
-        self._comments = re.compile(rf"(?m)'\\?.'|(/\*(?s:.*?)\*/|(?:{table.comment}).*)")
+        self._comments = re.compile(rf"(?m)'\\?.'|({table.remark})|((?:{table.comment}).*)")
         self._lines: dict[str, Encoded] = {}  # real kernels repeat themselves
 
     def without_comments(self, text: str) -> str:
@@ -73,9 +73,9 @@ class Encoder:
 
 
 def _blanked(found: re.Match[str]) -> str:
-    if not found[1]:
-        return found[0]  # a character constant
-    return re.sub(r"[^\n]", " ", found[0]) if found[0].startswith("/*") else ""
+    if found[1]:
+        return re.sub(r"[^\n]", " ", found[0])
+    return "" if found[2] else found[0]  # a character constant stays
 
 
 def _column(body: str, start: int, pieces: list[str], position: int) -> int:

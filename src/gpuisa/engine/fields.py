@@ -72,6 +72,16 @@ def parse_bits(text: str) -> list[int]:
     return bits
 
 
+def spell_bits(bits: Sequence[int]) -> str:
+    runs: list[list[int]] = []
+    for bit in bits:
+        if runs and runs[-1][-1] == bit - 1:
+            runs[-1].append(bit)
+        else:
+            runs.append([bit])
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
 class Layout:
     """The fields of an encoding format, written `name:bits`, with `^mask` for inverted bits or `=value` if fixed.
 

@@ -1,6 +1,6 @@
 """Fitting the operands of a line to one form."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -27,6 +27,14 @@ class Encoded(NamedTuple):
     operands: Sequence[Written] = ()
     guessed: int = 0
     """Bits that the text does not give, and for which no single value is right."""
+    borrowed: int = 0
+    """Its bits beyond `data`, which belong in the header of its bundle."""
+    stated: int = 0
+    """The mask of those that the line asks for; the rest are defaults."""
+
+    @property
+    def word(self) -> int:
+        return int.from_bytes(self.data, "little") | self.borrowed
 
 
 class Refusal(NamedTuple):
@@ -194,7 +202,16 @@ def _squeezed(text: str) -> str:
     return "".join(without_remarks(text).split())
 
 
-def lost_bits(form: Form, word: int, texts: list[str], scope: Scope) -> int:
+def suffixes(form: Form, word: int, texts: list[str], scope: Scope) -> Iterator[Suffix]:
+    lost = _lost_bits(form, word, texts, scope)
+    fields = form.fields_of(word)
+    allowed = tuple(rule.name for rule in form.behaviour.rules if rule.check(form, word))
+    # The text may suit another encoding better, or even another opcode of this one.
+    for encoding, mask in (("", lost), (form.encoding, lost), (form.encoding, lost | form.mask & ~form.layout.mask)):
+        yield Suffix(tuple((field.name, field.get(word)) for field in fields if field.mask & mask), allowed, encoding)
+
+
+def _lost_bits(form: Form, word: int, texts: list[str], scope: Scope) -> int:
     """The bits that the text gets wrong, and the main field of each operand whose text is refused."""
     lost = claimed = 0
     for slot, text in zip(form.slots, texts, strict=True):

@@ -48,6 +48,14 @@ class Effects(NamedTuple):
     """`next`, `jump`, `branch` (conditional), `call`, `indirect`, `trap` or `end`."""
 
 
+class Usage(NamedTuple):
+    """What one word does."""
+
+    operands: Sequence[tuple[str, tuple[str, ...]]]
+    """For each slot, its access and its registers."""
+    effects: Effects
+
+
 class Behaviour(NamedTuple):
     """What listing never needs to know of a form, and so is worked out on demand."""
 
@@ -55,8 +63,8 @@ class Behaviour(NamedTuple):
     """For each slot `r`, `w` or `rw`: what happens to the registers it names."""
     effects: Effects = Effects()
     rules: Sequence[Rule] = ()
-    knows_registers: bool = True
-    """False where the description does not say what is read and written."""
+    usage: Callable[[int], Usage] | None = None
+    """Takes the place of `access` and `effects` where they depend on the word."""
 
 
 class Form:
@@ -64,6 +72,7 @@ class Form:
 
     `selectors` are fields that operands look at but none owns.
     `reserved` marks the bits that are neither fixed nor in an operand, and `defaults` gives their usual values.
+    `borrowed` marks bits beyond its size, which come from the header of its bundle.
     Of two forms that match one word, the higher `priority` is tried first.
     """
 
@@ -80,6 +89,7 @@ class Form:
         selectors: Sequence[Field] = (),
         reserved: int = 0,
         defaults: int = 0,
+        borrowed: int = 0,
         behaviour: Callable[["Form"], Behaviour] = lambda form: Behaviour("r" * len(form.slots)),
         priority: int = 0,
         head: str | None = None,
@@ -98,11 +108,15 @@ class Form:
         self.defaults = defaults & ~mask | match
         if reserved & (mask | owned):
             raise TableError(f"{self}: reserved bits {set_bits(reserved & (mask | owned))} have another owner")
-        if unowned := ((1 << 8 * size) - 1) ^ (mask | owned | reserved):
+        if unowned := ((1 << 8 * size) - 1 | borrowed) ^ (mask | owned | reserved):
             raise TableError(f"{self}: bits {set_bits(unowned)} have no owner, or lie outside it")
 
     def __repr__(self) -> str:
         return f"<{self.encoding} form of {self.mnemonic}>"
+
+    def spell(self, texts: Sequence[str]) -> str:
+        """The line that has these texts in its slots."""
+        return self.head + "".join(slot.lead + text for slot, text in zip(self.slots, texts, strict=True) if text)
 
     def size_of(self, word: int) -> int:
         size = self.size
@@ -125,14 +139,22 @@ class Form:
         fields += self._selectors
         if sum(len(field.bits) for field in fields) != mask_of(fields).bit_count():
             raise TableError(f"{self}: its operands' fields overlap")
+        own = (1 << 8 * self.size) - 1
         for name, mask in (("fixed", self.mask & ~mask_of(fields)), ("reserved", self.reserved)):
             named, rest = self.layout.name_bits(mask)
-            fields += [*named, Field(name, set_bits(rest))] if rest else named
+            fields += [*named, *(Field(name, set_bits(part)) for part in (rest & own, rest & ~own) if part)]
         return tuple(sorted(fields, key=lambda field: min(field.bits)))
 
     @cached_property
     def behaviour(self) -> Behaviour:
         return self._behaviour(self)
+
+    def usage(self, word: int) -> Usage:
+        access, effects, _, usage = self.behaviour
+        if usage:
+            return usage(word)
+        registers = (slot.codec.meaning(word).registers for slot in self.slots)
+        return Usage(list(zip(access, registers, strict=True)), effects)
 
     @cached_property
     def positional(self) -> tuple[Slot, ...]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 
+from gpuisa.engine.bundles import Bundle
 from gpuisa.engine.codec import Codec
 from gpuisa.engine.data import show_data
 from gpuisa.engine.decode import Code, Decoder, Item, Style
@@ -27,7 +28,9 @@ def _describe_slot(slot: Slot) -> tuple[object, ...]:
         (_packed(tail.mask), _packed(tail.match), _packed(tail.field.mask), tail.size) for tail in codec.tails
     )
     jump = (
-        (bytes(branch.field.bits), branch.field.flip, branch.scale, branch.shows_address) if branch else (b"", 0, 0, 0)
+        (bytes(branch.field.bits), branch.field.flip, branch.scale, branch.shows_address, branch.is_absolute)
+        if branch
+        else (b"", 0, 0, 0, 0)
     )
     return (codec, slot.lead.encode(), _packed(codec.mask), tails, slot.unofficial, *jump)
 
@@ -43,6 +46,12 @@ def _describe_step(step: Node | tuple[Form, ...]) -> tuple[object, ...]:
     return None, _packed(0), tuple(map(_describe_form, step))
 
 
+def _describe(bundle: Bundle | None) -> tuple[object, ...] | None:
+    if not bundle:
+        return None
+    return _describe_step((bundle.header,)), bundle.size, bundle.share.bits[0], len(bundle.share.bits), bundle.default
+
+
 def _descend(node: Node, word: bytes) -> tuple[object, ...]:
     return _describe_step(node.child(int.from_bytes(word, "little")))
 
@@ -54,9 +63,8 @@ def _show(codec: Codec, word: bytes) -> str | None:
 class NativeDecoder(Decoder):
     def __init__(self, table: Table) -> None:
         super().__init__(table)
-        self._core = _core.Core(
-            _describe_step(table.root), _descend, _show, show_data, table.unit, table.word_size, table.longest
-        )
+        sizes = table.unit, table.word_size, table.longest
+        self._core = _core.Core(_describe_step(table.root), _descend, _show, show_data, *sizes, _describe(table.bundle))
 
     def decode(self, code: Code, offset: int, address: int, count: int) -> list[Item]:
         return self._core.decode(code, offset, address, count)

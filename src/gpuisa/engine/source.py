@@ -1,6 +1,7 @@
 """The line that gives back an instruction's exact bytes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from itertools import chain
 
 from gpuisa.engine.data import show_data
 from gpuisa.engine.decode import slot_text
@@ -8,25 +9,35 @@ from gpuisa.engine.encode import Encoder
 from gpuisa.engine.expressions import Scope
 from gpuisa.engine.form import Form
 from gpuisa.engine.suffix import UNSPEAKABLE, Suffix, without_remarks
-from gpuisa.engine.table import Table
 from gpuisa.errors import AsmError
 
 
 def source_line(
-    encoder: Encoder, form: Form, data: bytes, address: int, labels: Mapping[int, str] | None = None
+    encoder: Encoder,
+    form: Form,
+    data: bytes,
+    address: int,
+    labels: Mapping[int, str] | None = None,
+    share: int | None = None,
 ) -> str:
-    """The text, with the shortest suffix that makes it exact. Every candidate is proved by assembling it."""
-    word, end = int.from_bytes(data, "little"), address + len(data)
+    """The text, with the shortest suffix that makes it exact. Every candidate is proved by assembling it.
+
+    Give `share` to have the line state the instruction's share of its bundle's header too.
+    """
+    word, end, bundle = int.from_bytes(data, "little"), address + len(data), encoder.table.bundle
+    unsaid = bundle.share.mask if bundle and share is None else 0
+    if bundle and form is not bundle.header:
+        word |= bundle.share.put(bundle.default if share is None else share)
     texts = []
     for slot in form.slots:
-        text = slot_text(slot, word, end) or ""
+        text = "" if slot.unofficial and unsaid else slot_text(slot, word, end) or ""
         texts.append(without_remarks(text) or (UNSPEAKABLE if text and not slot.codec.keywords else ""))
-    for suffix in _suffixes(encoder.table, form, word, texts, Scope(address)):
+    for suffix in chain([Suffix()], encoder.table.suffixes(form, word, texts, Scope(address), unsaid)):
         try:
-            encoded = encoder.encode(f"{_join(form, texts)}{suffix}", Scope(address))
+            encoded = encoder.encode(f"{form.spell(texts)}{suffix}", Scope(address))
         except AsmError:
             continue
-        if encoded.data != data or encoded.guessed:
+        if encoded.data != data or encoded.guessed or (share is not None and encoded.word != word):
             continue
         for index, slot in enumerate(form.slots):
             if labels is not None and (branch := slot.codec.branch):
@@ -35,19 +46,5 @@ def source_line(
                 texts[index] = labels.get(
                     destination, f".{destination - address:+#x}" if branch.shows_address else texts[index]
                 )
-        return f"{_join(form, texts)}{suffix}"
+        return f"{form.spell(texts)}{suffix}"
     return show_data(data)
-
-
-def _join(form: Form, texts: list[str]) -> str:
-    return form.head + "".join(slot.lead + text for slot, text in zip(form.slots, texts, strict=True) if text)
-
-
-def _suffixes(table: Table, form: Form, word: int, texts: list[str], scope: Scope) -> Iterator[Suffix]:
-    yield Suffix()
-    lost = table.lost_bits(form, word, texts, scope)
-    fields = form.fields_of(word)
-    allowed = tuple(rule.name for rule in form.behaviour.rules if rule.check(form, word))
-    # The text may suit another encoding better, or even another opcode of this one.
-    for encoding, mask in (("", lost), (form.encoding, lost), (form.encoding, lost | form.mask & ~form.layout.mask)):
-        yield Suffix(tuple((field.name, field.get(word)) for field in fields if field.mask & mask), allowed, encoding)

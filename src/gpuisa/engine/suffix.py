@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from gpuisa.engine.codec import NO_CLAIM, Claim, Mismatch
+from gpuisa.engine.fields import Field
 from gpuisa.engine.form import Form
 from gpuisa.engine.spelling import either, nearest
 
@@ -37,15 +38,18 @@ class Suffix(NamedTuple):
         for name, value in self.fields:
             if name not in known:
                 raise Mismatch(f"'{name}' is not a field here; expected {either(known)}")
-            field = known[name]
-            if not 0 <= value < field.limit:
-                raise Mismatch(f"{name} has {len(field.bits)} bits, and {value:#x} does not fit")
-            if field.mask & claim.mask:
-                raise Mismatch(f"{name} is given twice")
-            if (field.put(value) ^ form.match) & field.mask & form.mask:
-                raise Mismatch(f"{name} is fixed in this instruction")
-            claim = claim.plus(field, value)
+            claim = add_pin(claim, form, known[name], value)
         return claim
+
+
+def add_pin(claim: Claim, form: Form, field: Field, value: int) -> Claim:
+    if not 0 <= value < field.limit:
+        raise Mismatch(f"{field.name} has {len(field.bits)} bits, and {value:#x} does not fit")
+    if field.mask & claim.mask:
+        raise Mismatch(f"{field.name} is given twice")
+    if (field.put(value) ^ form.match) & field.mask & form.mask:
+        raise Mismatch(f"{field.name} is fixed in this instruction")
+    return claim.plus(field, value)
 
 
 def parse_suffix(text: str) -> Suffix:

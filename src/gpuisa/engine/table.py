@@ -1,16 +1,21 @@
 """The forms of one target, and the tree that finds them. Both are built only as far as they are used."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
+from gpuisa.engine.bundles import Bundle
+from gpuisa.engine.fields import Field
 from gpuisa.engine.form import Form, TableError
 
 if TYPE_CHECKING:
     from gpuisa.engine.expressions import Scope
     from gpuisa.engine.fit import Encoded, Refusal
     from gpuisa.engine.suffix import Suffix
+
+LEADING_WORDS = r"^[ \t]*([0-9a-f]{6,8}): +((?:[0-9a-f]{8}(?: +|$)){1,2})(?:[BC]{1,2} +)?"
+"""How decuda and envydis begin a line: the address, the words, and perhaps a mark for the target of a branch."""
 
 
 class Family(NamedTuple):
@@ -77,6 +82,13 @@ class Table:
     """The size of the longest instruction."""
     comment: str
     """A pattern for what starts a comment that runs to the end of the line."""
+    remark = r"/\*(?s:.*?)\*/"
+    """A pattern for a comment that has an end of its own."""
+    bundle: Bundle | None = None
+    is_aligned = False
+    """An instruction runs only at a multiple of its size."""
+    trusts_pasted_hex = False
+    """Any line's text may hide bits, so the hex of a pasted listing counts wherever it prints alike."""
 
     def families(self) -> Sequence[Family]:
         raise NotImplementedError
@@ -97,15 +109,54 @@ class Table:
 
     def fit(self, form: Form, pieces: list[str], scope: "Scope", suffix: "Suffix | None") -> "Encoded | Refusal":
         """Encode a line's pieces with one form. This suits syntaxes in which each operand has one encoding."""
-        import gpuisa.engine.fit
+        return self._fit(form, pieces, scope, suffix)
 
-        return gpuisa.engine.fit.fit(form, pieces, scope, suffix)
+    @cached_property
+    def _fit(self) -> Callable[[Form, list[str], "Scope", "Suffix | None"], "Encoded | Refusal"]:
+        from gpuisa.engine.fit import fit  # a listing starts sooner without it
 
-    def lost_bits(self, form: Form, word: int, texts: list[str], scope: "Scope") -> int:
-        """The bits of `word` that `fit` would not get from the texts of its slots."""
-        import gpuisa.engine.fit
+        return fit
 
-        return gpuisa.engine.fit.lost_bits(form, word, texts, scope)
+    def suffixes(self, form: Form, word: int, texts: list[str], scope: "Scope", unsaid: int) -> Iterator["Suffix"]:
+        """What to try, shortest first, when the texts of the slots do not give `word`. `unsaid` bits do not count."""
+        from gpuisa.engine.fit import suffixes
+
+        return suffixes(form, word, texts, scope)
+
+    def pin(self, form: Form, word: int, mask: int) -> "Suffix":
+        """A suffix that gives the bits of `mask`. Only tables that guess at some bits need it."""
+        raise NotImplementedError
+
+    def facts(self, form: Form, word: int, end: int) -> Mapping[str, str]:
+        """What an instruction does, by role, in words that are the same in every dialect."""
+        from gpuisa.engine.decode import slot_text
+
+        facts: dict[str, str] = {}
+        for slot in form.slots:
+            if not slot.unofficial and slot.name != "name" and (text := slot_text(slot, word, end)):
+                role = self.role_name(slot.name)
+                facts[role] = (facts.get(role, "") + text).strip(", ")
+        return {"the operation": self.operation_name(form), **facts}
+
+    def operation_name(self, form: Form) -> str:
+        """The mnemonic, less whatever only names the encoding."""
+        return form.mnemonic
+
+    def role_name(self, slot: str) -> str:
+        """A slot's name, for people."""
+        return slot
+
+    def hidden_meaning(self, form: Form, field: Field, word: int) -> str:
+        """What a field means that changes nothing in the text, if that is known."""
+        return ""
+
+    def word_order(self, number: int) -> int:
+        """The value of a 64-bit word as the vendor's tools print it."""
+        return number
+
+    def notes(self, form: Form, word: int) -> list[str]:
+        """Whatever else its reader should know."""
+        return []
 
     @cached_property
     def root(self) -> Node:

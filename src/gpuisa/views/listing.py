@@ -2,18 +2,21 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from gpuisa.binary import demangle
-from gpuisa.catalog import Target
-from gpuisa.containers.code import Region
+from gpuisa.catalog import Target, dialects
+from gpuisa.containers.code import References, Region
+from gpuisa.engine.bundles import Bundle
 from gpuisa.engine.decode import Style
-from gpuisa.instruction import Instruction
+from gpuisa.instruction import BundledInstruction, Instruction
 from gpuisa.views.terminal import printable
 
 Write = Callable[[bytes], object]
 STYLE = Style()
+_JSON_KEYS = ("bytes", "mnemonic", "text", "source", "operands", "reads", "writes", "flow")
 _FILLERS = ("s_nop", "s_code_end")
 
 
@@ -45,11 +48,34 @@ def _padding(block: Block) -> list[tuple[int, str]] | None:
     return runs
 
 
+def _write_annotated(references: References, write: Write, lines: bytes) -> None:
+    """Adds the names of subroutines, and after an instruction's hex `<name>` for what it calls or refers to."""
+    comment, digits = STYLE.comment.encode(), STYLE.address_digits
+    ends = (lines.find(comment), lines.rfind(comment)) if lines else ()
+    span = [int(lines[place + len(comment) :][:digits], 16) for place in ends]
+    notes = [
+        (lines.index(b"\n", found.end()), f" <{printable(name)}>")
+        for found in re.finditer(rb" %s(\w+) " % re.escape(STYLE.label_prefix.encode()), lines)
+        if (name := references.symbols.get(int(found[1], 16)))
+    ]
+    for names in references:
+        for address in (address for address in names if span and span[0] <= address <= span[1]):
+            if (place := lines.find(b"%s%0*X" % (comment, digits, address))) < 0:
+                continue
+            if names is references.symbols:
+                notes.append((lines.rfind(b"\n", 0, place) + 1, f"{printable(names[address])}:\n"))
+            else:
+                notes.append((lines.index(b"\n", place), f" <{printable(names[address])}>"))
+    places = [0, *(place for place, _ in sorted(notes))]
+    pieces = (lines[start:place] + note.encode() for start, (place, note) in zip(places, sorted(notes), strict=False))
+    write(b"".join(pieces) + lines[places[-1] :])
+
+
 def write_listing(title: str, blocks: Iterable[Block], write: Write) -> None:
     if title:
         write(f"// {printable(title)}\n".encode())
     for block in blocks:
-        kind, name, address, code = block.region
+        kind, name, address, code, references = block.region
         if (runs := _padding(block)) is not None:
             for size, filler in runs:
                 write(f"\t{'':{STYLE.width}}// {address:012X}: padding, {size} bytes of {filler}\n".encode())
@@ -60,7 +86,10 @@ def write_listing(title: str, blocks: Iterable[Block], write: Write) -> None:
         elif name:
             readable = demangle(name)
             write(f"\n{f'// {printable(readable)}{chr(10)}' * (readable != name)}{printable(name)}:\n".encode())
-        block.target._decoder.listing(code, address, STYLE, write)
+        known = references()
+        block.target._decoder.listing(
+            code, address, STYLE, partial(_write_annotated, known, write) if any(known) else write
+        )
     if title:
         write(b"\n")
 
@@ -74,30 +103,21 @@ def write_json(title: str, blocks: Iterable[Block], write: Write) -> None:
             continue
         kernel = block.region.name if block.region.kind in ("kernel", "function") else None
         start = json.dumps({"target": block.target.name, "kernel": kernel})[:-1]
-        known: dict[bytes, str] = {}
+        known: dict[tuple[bytes, str], str] = {}
+        symbols, relocations = block.region.references()
         for each in block.instructions():
-            rest = known.get(each.bytes)
+            rest = known.get((each.bytes, each.text))
             if rest is None:
                 operands = [_finite(operand._asdict()) for operand in each.operands]
-                record = {
-                    "bytes": each.bytes.hex(),
-                    "mnemonic": each.mnemonic,
-                    "text": each.text,
-                    "source": each.source,
-                }
-                rest = json.dumps(
-                    record
-                    | {
-                        "operands": operands,
-                        **{
-                            name: getattr(each, name) if each._knows_registers else None for name in ("reads", "writes")
-                        },
-                        "flow": each.flow,
-                    }
-                )[1:]
+                record = {name: getattr(each, name) for name in _JSON_KEYS}
+                rest = json.dumps(record | {"bytes": each.bytes.hex(), "operands": operands})[1:]
                 if all(operand["kind"] != "target" for operand in operands):
-                    known[each.bytes] = rest
-            write(f'{start}, "address": {each.address}, {rest}\n'.encode())
+                    known[each.bytes, each.text] = rest
+            symbol = relocations.get(each.address)
+            if symbols and not symbol:
+                symbol = next(filter(None, map(symbols.get, each._destinations)), None)
+            place = f'"address": {each.address}, "symbol": {json.dumps(symbol) if symbol else "null"}'
+            write(f"{start}, {place}, {rest}\n".encode())
 
 
 def _finite(operand: dict[str, object]) -> dict[str, object]:
@@ -112,6 +132,7 @@ class SourceWriter:
     def __init__(self) -> None:
         self._numbers = itertools.count(1)
         self._names: set[str] = set()
+        self._is_first = True
 
     def __call__(self, title: str, blocks: Iterable[Block], write: Write) -> None:
         from gpuisa.assembler.flat import SOURCE_MARK, SOURCE_VERSION
@@ -121,6 +142,8 @@ class SourceWriter:
             if block.target.features != features:
                 features = block.target.features
                 options = f"-t {block.target.name}" + f" --mattr={features}" * bool(features)
+                is_default = block.target is dialects(block.target)[0]
+                options += f" --syntax={block.target.syntax}" * (not is_default)
                 write(f"{SOURCE_MARK} {SOURCE_VERSION}; assemble with: gpuisa asm --raw {options}\n".encode())
             write("".join(f"{line}\n" for line in self._lines(block)).encode())
 
@@ -133,7 +156,30 @@ class SourceWriter:
         instructions = list(block.instructions())
         wanted = {destination for each in instructions for destination in each._destinations}
         labels = {each.address: f".L{next(self._numbers)}" for each in instructions if each.address in wanted}
-        for each in instructions:
-            if each.address in labels:
-                yield f"{labels[each.address]}:"
-            yield f"\t{each._source_with(labels)}"
+        bundle, spellings = block.target._table.bundle, labels
+        # An absolute address counts from the start of its own function, wherever that lies in the output.
+        slots = (slot for each in instructions if each._form for slot in each._form.slots)
+        if not self._is_first and any(slot.codec.branch and slot.codec.branch.is_absolute for slot in slots):
+            origin = f".L{next(self._numbers)}"
+            spellings = {address: f"{label}-{origin}" for address, label in labels.items()}
+            yield f"{origin}:"
+        self._is_first = False
+        for _, group in itertools.groupby(instructions, lambda each: each.address // (bundle.size if bundle else 1)):
+            members = list(group)
+            lines = (bundle and _merged(members, bundle, labels)) or [each._source_with(spellings) for each in members]
+            for each, line in zip(members, lines, strict=True):
+                if each.address in labels:
+                    yield f"{labels[each.address]}:"
+                if line:
+                    yield f"\t{line}"
+
+
+def _merged(members: list[Instruction], bundle: Bundle, labels: Mapping[int, str]) -> list[str] | None:
+    """No line for the header, and its share on each instruction, if that gives the same bundle again."""
+    header, *rest = members
+    shared = [each for each in rest if isinstance(each, BundledInstruction) and not each.is_data]
+    is_whole = header._form is bundle.header and (len(shared) + 1) * bundle.header.size == bundle.size
+    if not is_whole or header._word & bundle.header.reserved or rest[0].address in labels:
+        return None
+    lines = [each._source_with(labels, each._share) for each in shared]
+    return None if any(line.startswith(".") for line in lines) else ["", *lines]

@@ -54,6 +54,9 @@ class AmdTable(Table):
         rows = self._file.section(encoding.name).get(opcode, ())
         return [self._form((encoding, opcode, row)) for row in rows if self._builder.applies(row)]
 
+    def operation_name(self, form: Form) -> str:
+        return syntax.without_suffix(form.mnemonic)[0]
+
     def families(self) -> Sequence[Family]:
         families = []
         for encoding in self._encodings:

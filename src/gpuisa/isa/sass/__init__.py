@@ -1,1 +1,1 @@
-"""NVIDIA SASS with 128-bit words. All that is known of a target is in its learned table."""
+"""NVIDIA SASS, from Maxwell on. The encodings of a target are all in its learned table."""

@@ -7,31 +7,36 @@ They are the barriers to wait for, the barriers to set when the sources are read
 import re
 from typing import TYPE_CHECKING
 
-from gpuisa.engine.codec import NO_CLAIM, Claim, Codec, Mismatch
+from gpuisa.engine.codec import NO_CLAIM, Claim, Codec, Meaning, Mismatch
 from gpuisa.engine.fields import Field, mask_of
+from gpuisa.isa.sass.generations import SHARE
 
 if TYPE_CHECKING:
     from gpuisa.engine.expressions import Scope
 
-STALL = Field("stall", range(105, 109))
-YIELD = Field("yield", [109], flip=1)
-WRITE_BARRIER = Field("write_barrier", range(110, 113))
-READ_BARRIER = Field("read_barrier", range(113, 116))
-WAIT = Field("wait", range(116, 122))
-FIELDS = (STALL, YIELD, WRITE_BARRIER, READ_BARRIER, WAIT)
-SCHEDULING = mask_of(FIELDS) & ~YIELD.mask
-REUSE = 0xF << 122
 NO_BARRIER = 7
 
 
 class Control(Codec):
-    fields = FIELDS
+    """The field that begins at bit `start`. `number` tells the three of a control word apart."""
+
     accepts = "a control field such as [B------:R-:W-:Y:S01]"
 
+    def __init__(self, start: int, number: str = "", end: str = "") -> None:
+        self.end = end
+        self.fields = (
+            Field(f"stall{number}", range(start, start + 4)),
+            Field(f"yield{number}", [start + 4], flip=1),
+            Field(f"write_barrier{number}", range(start + 5, start + 8)),
+            Field(f"read_barrier{number}", range(start + 8, start + 11)),
+            Field(f"wait{number}", range(start + 11, start + 17)),
+        )
+        self.reuse = Field(f"reuse{number}", range(start + 17, start + 21))
+
     def show(self, word: int) -> str:
-        waits = "".join(str(barrier) if WAIT.get(word) >> barrier & 1 else "-" for barrier in range(6))
-        read, write = ("0123456-"[field.get(word)] for field in (READ_BARRIER, WRITE_BARRIER))
-        return f"[B{waits}:R{read}:W{write}:{'-Y'[YIELD.get(word)]}:S{STALL.get(word):02}] "
+        stall, yields, write, read, wait = (field.get(word) for field in self.fields)
+        waits = "".join(str(barrier) if wait >> barrier & 1 else "-" for barrier in range(6))
+        return f"[B{waits}:R{'0123456-'[read]}:W{'0123456-'[write]}:{'-Y'[yields]}:S{stall:02}]{self.end}"
 
     def parse(self, text: str, scope: "Scope") -> Claim:
         found = re.fullmatch(r"\[B([-0][-1][-2][-3][-4][-5]):R([-0-6]):W([-0-6]):([-Y]):S(0?[0-9]|1[0-5])\]", text)
@@ -41,6 +46,30 @@ class Control(Codec):
         barriers = [NO_BARRIER if barrier == "-" else int(barrier) for barrier in (write, read)]
         values = int(stall), yields == "Y", *barriers, sum(1 << int(barrier) for barrier in waits if barrier != "-")
         claim = NO_CLAIM
-        for field, value in zip(FIELDS, values, strict=True):
+        for field, value in zip(self.fields, values, strict=True):
             claim = claim.plus(field, value)
         return claim
+
+    def explain(self, field: Field, word: int) -> str:
+        value = field.get(word)
+        waits = ", ".join(str(barrier) for barrier in range(6) if value >> barrier & 1)
+        barrier = "sets no barrier" if value == NO_BARRIER else f"sets barrier {value}"
+        meanings = (
+            f"the next instruction issues after {value} cycle{'s' * (value != 1)}",
+            "the scheduler may switch to another warp" if value else "the scheduler prefers to stay with this warp",
+            f"{barrier} until the result is written",
+            f"{barrier} until the sources are read",
+            f"first waits for barrier{'s' * (value.bit_count() > 1)} {waits}" if value else "waits for no barrier",
+        )
+        return dict(zip(self.fields, meanings, strict=True)).get(field, "")
+
+    def meaning(self, word: int) -> Meaning:
+        return Meaning("keyword")
+
+
+CONTROL = Control(SHARE.bits[0], end=" ")
+STALL, YIELD, WRITE_BARRIER, READ_BARRIER, WAIT = CONTROL.fields
+SCHEDULING = mask_of(CONTROL.fields) & ~YIELD.mask
+REUSE = CONTROL.reuse.mask
+PLAIN = STALL.put(1) | YIELD.put(0) | READ_BARRIER.put(NO_BARRIER) | WRITE_BARRIER.put(NO_BARRIER)
+"""Scheduling that every instruction accepts."""

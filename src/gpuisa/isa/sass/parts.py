@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
-from gpuisa.engine.fields import Field, set_bits
+from gpuisa.engine.fields import Field, set_bits, spell_bits
 from gpuisa.isa.sass.control import STALL
-from gpuisa.isa.sass.values import Value, field_at, spell_bits, spell_field
+from gpuisa.isa.sass.values import Value, field_at, spell_field
 
 POWER_OF_TWO = -1
 OTHER = -2
@@ -22,10 +22,6 @@ Key = tuple[int, ...]
 def parse_template(text: str) -> Template:
     pieces = re.split(r"<(\w+ [^<>]+)>", text)
     return tuple(Value.parse(piece) if index % 2 else piece for index, piece in enumerate(pieces) if piece)
-
-
-def render(template: Template, word: int) -> str:
-    return "".join([piece if isinstance(piece, str) else piece.show(word) for piece in template])
 
 
 class Selector:

@@ -1,59 +1,132 @@
-"""One SASS target as a table for the engine; docs/tables.md describes the file."""
+"""One SASS target as a table for the engine."""
 
+import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from gpuisa.engine.codec import Branch, Mismatch
 from gpuisa.engine.codecs import Destination
+from gpuisa.engine.decode import form_text
 from gpuisa.engine.expressions import Scope
-from gpuisa.engine.fields import Layout, mask_of, set_bits
-from gpuisa.engine.form import Behaviour, Effects, Form, Slot
+from gpuisa.engine.fields import Field, mask_of, set_bits, spell_bits
+from gpuisa.engine.form import Behaviour, Form, Slot
 from gpuisa.engine.table import Family, Statement, Table
-from gpuisa.isa import store
-from gpuisa.isa.sass.control import Control
+from gpuisa.isa.sass.control import CONTROL, REUSE
+from gpuisa.isa.sass.generations import VOLTA
 from gpuisa.isa.sass.parts import Selector, parse_part
-from gpuisa.isa.sass.pattern import Pattern, split_destination
-from gpuisa.isa.sass.values import WORD_SIZE, field_at
+from gpuisa.isa.sass.pattern import PartPattern, split_destination
+from gpuisa.isa.sass.tablefile import Row
+from gpuisa.isa.sass.values import field_at
 
 if TYPE_CHECKING:
     from gpuisa.engine.fit import Encoded, Refusal
     from gpuisa.engine.suffix import Suffix
 
-VERSION = 1
-LAYOUT = Layout("opcode:0-11,91")
-OPCODE = LAYOUT["opcode"]
-_ALL_BITS = (1 << 8 * WORD_SIZE) - 1
-_CONTROL = Slot("control", Control(), "", unofficial=True)
-_Part = tuple[Pattern, list[Pattern | Destination]]
-_FLOW = {
-    "jump": ("BRA", "JMP"),
-    "call": ("CALL",),
-    "indirect": ("BRX", "BRXU", "JMX", "JMXU", "RET", "RTT"),
-    "trap": ("BPT",),
-    "end": ("EXIT", "KILL"),
-}
+_CONTROL = Slot("control", CONTROL, "", unofficial=True)
+_Part = tuple[PartPattern, list[PartPattern | Destination]]
+
+
+def _part_names(patterns: Sequence[PartPattern]) -> Iterator[str]:
+    yield from ("guard", "name")
+    operands = itertools.count(1)
+    for pattern in patterns[2:]:
+        start = next((str(template[0]) for template in pattern.templates.values() if template), "")
+        yield "modifiers" if start.startswith(".") else f"operand{next(operands)}" if start else "name"
+
+
+def _switch_fields(switches: int, slots: Sequence[Slot]) -> list[Field]:
+    """Neighbouring bits that choose the same modifiers are one field. An operand's flags stay apart."""
+
+    def readers(bit: int) -> object:
+        modifiers = [
+            index for index, slot in enumerate(slots) if slot.name == "modifiers" and slot.codec.mask >> bit & 1
+        ]
+        return modifiers or bit
+
+    groups = (list(bits) for _, bits in itertools.groupby(set_bits(switches), readers))
+    return [field_at(run) for bits in groups for run in spell_bits(bits).split(",")]
+
+
+class SassForm(Form):
+    def __init__(self, table: "SassTable", row: Row, priority: int) -> None:
+        self._table, self.row, generation = table, row, table.generation
+        mnemonic = PartPattern(Selector(), {(0,): (row.name,)}, set(), generation.size)
+        parts: list[_Part] = [table.part(row.parts[0]), (mnemonic, [mnemonic]), *map(table.part, row.parts[1:])]
+        self.patterns = [pattern for pattern, _ in parts]
+        codecs = [codec for _, each in parts for codec in each]
+        slots = [
+            _CONTROL,
+            *(
+                Slot(name, codec, "")
+                for name, (_, own) in zip(_part_names(self.patterns), parts, strict=True)
+                for codec in own
+            ),
+        ]
+        owned = mask_of(field for slot in slots for field in slot.codec.fields)
+        switches = mask_of(field for codec in codecs for field in codec.context) & ~owned & ~row.mask
+        super().__init__(
+            row.name,
+            row.opcode,
+            generation.layout,
+            generation.size,
+            row.mask,
+            row.usual & row.mask,
+            slots,
+            selectors=_switch_fields(switches, slots),
+            reserved=generation.all_bits & ~(row.mask | owned | switches),
+            defaults=row.usual,
+            borrowed=generation.all_bits,
+            behaviour=lambda _: self._describe(),
+            priority=priority,
+            head="",
+        )
+
+    @cached_property
+    def _usage(self) -> list[PartPattern]:
+        return [self._table.part(name)[0] for name in self.row.usage]
+
+    def _describe(self) -> Behaviour:
+        from gpuisa.isa.sass.usage import usage
+
+        return Behaviour(usage=partial(usage, self, self._usage))
+
+    @cached_property
+    def spoken(self) -> list[PartPattern]:
+        return [pattern for pattern in self.patterns if any(pattern.options)]
+
+    @cached_property
+    def checks(self) -> list[PartPattern]:
+        """The parts that have no text, and only say what is legal."""
+        return [pattern for pattern in self.patterns if not any(pattern.options)]
+
+    @property
+    def unsettled(self) -> int:
+        return self.row.unsettled
+
+    @cached_property
+    def descriptor(self) -> Field | None:
+        """The uniform registers that a memory instruction reads without showing them."""
+        fields = (value.field for pattern in self._usage for value in pattern.values if value.kind == "UR")
+        return next((Field("descriptor", each.bits) for each in fields if each.mask & self.unsettled), None)
 
 
 class SassTable(Table):
-    unit = longest = WORD_SIZE
+    generation = VOLTA
+    unit = longest = VOLTA.size
     word_size = 8
-    comment = r"//|;\s*$|;(?=\s*(?:/\*|//))"
+    comment = r"//|;\s*$|;(?=\s*(?:/\*|//|\}))"
+    # nvdisasm's own notes, and the braces around two instructions that issue together.
+    remark = rf"{Table.remark}|\(\*\".*?\"\*\)|(?<!\S)[{{}}](?!\S)"
 
-    def __init__(self, text: str) -> None:
-        forms, _, self._parts_text = text.partition("\n[forms]\n")[2].partition("\n[parts]\n")
-        self._rows = forms.splitlines()
-        self._forms: dict[str, Form] = {}
-        self._patterns: dict[Form, tuple[list[Pattern], int]] = {}
+    def __init__(self, rows: list[str], parts: str) -> None:
+        self._rows, self._parts_text = rows, parts
+        self._forms: dict[str, SassForm] = {}
         self._parts: dict[str, _Part] = {}
 
-    @staticmethod
-    def load(name: str) -> "SassTable":
-        return SassTable(store.read(name, "sass", VERSION))
-
     @cached_property
-    def _part_texts(self) -> dict[str, str]:
+    def part_texts(self) -> dict[str, str]:
         return dict(line.partition("\t")[::2] for line in self._parts_text.splitlines())
 
     def _index(self, column: int) -> dict[str, list[str]]:
@@ -70,64 +143,35 @@ class SassTable(Table):
     def _by_name(self) -> dict[str, list[str]]:
         return self._index(1)
 
-    def _part(self, name: str) -> _Part:
+    def part(self, name: str) -> _Part:
         """The pattern that reads it, and the codecs that print it: the engine prints destinations itself."""
         if name not in self._parts:
-            selector, templates, unusual = parse_part(self._part_texts[name])
-            whole = Pattern(selector, templates, unusual)
-            codecs: list[Pattern | Destination] = [whole]
+            (selector, templates, unusual), size = parse_part(self.part_texts[name]), self.generation.size
+            whole = PartPattern(selector, templates, unusual, size)
+            codecs: list[PartPattern | Destination] = [whole]
             if found := split_destination(templates):
                 branch = Branch(found[0].field, 1 << found[0].shift, shows_address=True)
-                codecs = [Pattern(selector, found[1], unusual), Destination(branch, WORD_SIZE)]
+                codecs = [PartPattern(selector, found[1], unusual, size), Destination(branch, size)]
             self._parts[name] = whole, codecs
         return self._parts[name]
 
-    def _form(self, row: str) -> Form:
+    @cached_property
+    def _priorities(self) -> dict[str, int]:
+        """Forms overlap where one is a special case of another, which then refuses its words."""
+        return dict(zip(self._rows, range(len(self._rows), 0, -1), strict=True))
+
+    def _form(self, row: str) -> SassForm:
         if row not in self._forms:
-            opcode, name, mask_text, usual_text, unsettled, guard, *rest = row.split()
-            mask, usual = int(mask_text, 16), int(usual_text, 16)
-            mnemonic = Pattern(Selector(), {(0,): (name,)}, set())
-            parts: list[_Part] = [self._part(guard), (mnemonic, [mnemonic]), *map(self._part, rest)]
-            codecs = [codec for _, each in parts for codec in each]
-            slots = [
-                _CONTROL,
-                *(
-                    Slot({0: "guard", 1: "name"}.get(index, f"part{index - 1}"), each, "")
-                    for index, each in enumerate(codecs)
-                ),
-            ]
-            owned = mask_of(field for slot in slots for field in slot.codec.fields)
-            switches = mask_of(field for codec in codecs for field in codec.context) & ~owned & ~mask
-            flow = next((flow for flow, names in _FLOW.items() if name in names), "next")
-            form = Form(
-                name,
-                f"{opcode}.{self._by_opcode[opcode].index(row)}",
-                LAYOUT,
-                WORD_SIZE,
-                mask,
-                usual & mask,
-                slots,
-                selectors=[field_at(str(bit)) for bit in set_bits(switches)],
-                reserved=_ALL_BITS & ~(mask | owned | switches),
-                defaults=usual,
-                behaviour=lambda form: Behaviour([""] * len(form.slots), Effects(flow=flow), knows_registers=False),
-                head="",
-            )
-            self._patterns[form] = [pattern for pattern, _ in parts], int(unsettled, 16)
-            self._forms[row] = form
+            self._forms[row] = SassForm(self, Row.parse(row), self._priorities[row])
         return self._forms[row]
 
-    def families(self) -> Sequence[Family]:
-        return [
-            Family(
-                0,
-                0,
-                OPCODE.mask,
-                lambda word: list(map(self._form, self._by_opcode.get(f"{OPCODE.get(word):04x}", ()))),
-            )
-        ]
+    def _rows_for(self, word: int) -> Sequence[str]:
+        return self._by_opcode.get(f"{self.generation.opcode.get(word):04x}", ())
 
-    def forms(self) -> Iterator[Form]:
+    def families(self) -> Sequence[Family]:
+        return [Family(0, 0, self.generation.opcode.mask, lambda word: list(map(self._form, self._rows_for(word))))]
+
+    def forms(self) -> Iterator[SassForm]:
         return map(self._form, self._rows)
 
     def split(self, line: str) -> Statement:
@@ -145,25 +189,41 @@ class SassTable(Table):
     def mnemonics(self) -> Iterable[str]:
         return self._by_name
 
+    @cached_property
+    def _solve(self) -> Callable[[SassForm, list[str], Scope, "Suffix | None"], "Encoded | Refusal"]:
+        from gpuisa.isa.sass.solve import fit  # a listing starts sooner without it
+
+        return fit
+
     def fit(self, form: Form, pieces: list[str], scope: Scope, suffix: "Suffix | None") -> "Encoded | Refusal":
-        from gpuisa.isa.sass.solve import fit
+        assert isinstance(form, SassForm)
+        return self._solve(form, pieces, scope, suffix)
 
-        return fit(form, *self._patterns[form], pieces, scope, suffix)
+    def role_name(self, slot: str) -> str:
+        return slot if slot == "guard" else ""
 
-    def lost_bits(self, form: Form, word: int, texts: list[str], scope: Scope) -> int:
-        """Pin the fields that come out wrong, until none does."""
-        from gpuisa.engine.fit import Encoded
-        from gpuisa.engine.suffix import Suffix
+    def facts(self, form: Form, word: int, end: int) -> Mapping[str, str]:
+        """Operands are counted as they are printed."""
+        guard, operation, operands = re.split(
+            r"(?<![@!])\b([A-Z_][\w.]*) ?", form_text(form, word, end) or "", maxsplit=1
+        )
+        numbered = {f"operand {number}": text for number, text in enumerate(operands.split(", "), 1) if text}
+        return {"the guard": guard.strip() or "absent", "the operation": operation, **numbered}
 
-        pieces, lost = self.split("".join(texts)).pieces, 0
-        while True:
-            suffix = Suffix(tuple((field.name, field.get(word)) for field in form.fields if field.mask & lost))
-            outcome = self.fit(form, pieces, scope, suffix)
-            wrong = (
-                int.from_bytes(outcome.data, "little") ^ word | outcome.guessed
-                if isinstance(outcome, Encoded)
-                else _ALL_BITS & ~form.mask
-            )
-            if not wrong & ~lost:
-                return lost
-            lost |= wrong
+    def hidden_meaning(self, form: Form, field: Field, word: int) -> str:
+        assert isinstance(form, SassForm)
+        descriptor = form.descriptor
+        if descriptor and descriptor.mask & field.mask:
+            return f"bits {spell_bits(descriptor.bits)} name the descriptor, UR{descriptor.get(word)}"
+        return "reuse, which this text does not show" if field.mask & REUSE and not field.mask & ~REUSE else ""
+
+    def pin(self, form: Form, word: int, mask: int) -> "Suffix":
+        from gpuisa.isa.sass.pins import pin
+
+        assert isinstance(form, SassForm)
+        return pin(form, form.descriptor, word, mask)
+
+    def suffixes(self, form: Form, word: int, texts: list[str], scope: Scope, unsaid: int) -> Iterator["Suffix"]:
+        from gpuisa.engine.solve import pinning_suffixes
+
+        return pinning_suffixes(self, form, word, form.spell(texts), scope, unsaid)

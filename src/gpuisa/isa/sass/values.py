@@ -1,29 +1,31 @@
 """The numbers in SASS text: registers, integers, branch targets and floats, each read from one field."""
 
 import math
-import struct
 from functools import cache
 from typing import NamedTuple
 
-from gpuisa.engine.fields import Field, parse_bits
+from gpuisa.engine.codec import Claim, Mismatch
+from gpuisa.engine.expressions import Scope
+from gpuisa.engine.fields import Field, parse_bits, spell_bits
+from gpuisa.engine.floats import FloatFormat
+from gpuisa.engine.patterns import DESTINATION, INTEGER, whole_number
 
 REGISTER_FILES = {"R": "Z", "UR": "Z", "P": "T", "UP": "T", "B": "", "SB": ""}
 """Each prefix, and what the highest number prints as."""
-INTEGERS = ("hex", "signed", "pc")
-# The struct code, how far the field's bits are from the top of that type, and the place of the quiet bit in the field.
-FLOATS = {"f16": ("e", 0, 9), "bf16": ("f", 16, 6), "f32": ("f", 0, 22), "f64": ("d", 32, 19)}
-FLOAT_WIDTHS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 32}
-WORD_SIZE = 16
-
-
-def spell_bits(bits: tuple[int, ...]) -> str:
-    runs: list[list[int]] = []
-    for bit in bits:
-        if runs and runs[-1][-1] == bit - 1:
-            runs[-1].append(bit)
-        else:
-            runs.append([bit])
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+FLOATS = {
+    each.name: each
+    for each in (
+        FloatFormat("f16", 5, 10),
+        FloatFormat("bf16", 8, 7),
+        FloatFormat("f32", 8, 23),
+        FloatFormat("f64", 11, 52),
+    )
+}
+"""A field that is shorter than its format holds the top bits."""
+QUIET = "q"
+"""After the name of a format: every NaN prints as QNAN, as in nvdisasm 12."""
+FLOATS |= {name + QUIET: each for name, each in FLOATS.items()}
+_FLOAT = r"[-+]?(?:\d+(?:\.(?![A-Z])\d*)?(?:e[-+]?\d+)?|INF|[QS]NAN)"
 
 
 def spell_field(field: Field) -> str:
@@ -32,26 +34,15 @@ def spell_field(field: Field) -> str:
 
 @cache
 def field_at(text: str) -> Field:
-    """Fields are named after their lowest bit, and shared, so that two operands can tell they have the same one."""
+    """Fields are named after their place, and shared, so that two operands can tell they have the same one."""
     bits, _, flip = text.partition("^")
-    places = parse_bits(bits)
-    return Field(f"{'bit' if len(places) == 1 else 'at'}{min(places)}", places, int(flip or "0", 0))
+    return _field(tuple(parse_bits(bits)), int(flip or "0", 0))
 
 
-def float_value(kind: str, bits: int) -> float:
-    code, shift, _ = FLOATS[kind]
-    return float(struct.unpack(f"<{code}", (bits << shift).to_bytes(struct.calcsize(code), "little"))[0])
-
-
-def _show_float(kind: str, bits: int) -> str:
-    value, sign = float_value(kind, bits), "+-"[bits >> FLOAT_WIDTHS[kind] - 1]
-    if math.isnan(value):
-        return f"{sign}{'Q' if bits >> FLOATS[kind][2] & 1 else 'S'}NAN"
-    if math.isinf(value):
-        return f"{sign}INF"
-    if not value and sign == "-":
-        return "-0.0"
-    return f"{value:.20e}" if abs(value) >= 1e9 else f"{value:.20g}"
+@cache
+def _field(bits: tuple[int, ...], flip: int) -> Field:
+    place = spell_bits(bits).replace("-", "_").replace(",", "_and_")
+    return Field(f"{'bit' if len(bits) == 1 else 'bits'}{place}{'_inverted' * bool(flip)}", bits, flip)
 
 
 class Value(NamedTuple):
@@ -70,14 +61,100 @@ class Value(NamedTuple):
     def __str__(self) -> str:
         return f"<{self.kind} {spell_field(self.field)}{f'*{1 << self.shift}' if self.shift else ''}>"
 
+    @property
+    def top(self) -> int:
+        """The number of RZ and its kin."""
+        return self.field.limit - 1 << self.shift | (1 << self.shift) - 1
+
     def number(self, word: int) -> int:
-        """For `pc`, the destination of an instruction at address 0."""
-        if self.kind in ("signed", "pc"):
-            return (self.field.get_signed(word) << self.shift) + WORD_SIZE * (self.kind == "pc")
-        return self.field.get(word) << self.shift
+        """For `pc`, the distance from the end of the instruction."""
+        bits = self.field.get_signed(word) if self.kind in ("signed", "pc") else self.field.get(word)
+        return (-bits if self.kind == "minus" else bits) << self.shift
+
+    @property
+    def format(self) -> FloatFormat:
+        """As much of a float's format as the field holds."""
+        whole = FLOATS[self.kind]
+        return whole._replace(fraction_bits=len(self.field.bits) - 1 - whole.exponent_bits)
+
+    def real(self, word: int) -> float:
+        whole = FLOATS[self.kind]
+        return whole.decode(self.field.get(word) << whole.width - len(self.field.bits))
 
     def show(self, word: int) -> str:
+        if self.kind in FLOATS:
+            return self._show_float(word)
         number = self.number(word)
         if self.kind in REGISTER_FILES:
             return f"{self.kind}{(number == self.field.limit - 1 and REGISTER_FILES[self.kind]) or number}"
-        return _show_float(self.kind, number) if self.kind in FLOATS else hex(number)
+        return f"-{-number:#x}" if self.kind == "minus" else hex(number)
+
+    def _show_float(self, word: int) -> str:
+        value, sign = self.real(word), "+-"[self.field.get_signed(word) < 0]
+        if math.isnan(value):
+            is_quiet = self.kind.endswith(QUIET) or self.field.get(word) >> self.format.fraction_bits - 1 & 1
+            return f"{sign}{'Q' if is_quiet else 'S'}NAN"
+        if math.isinf(value):
+            return f"{sign}INF"
+        if not value and sign == "-":
+            return "-0.0"
+        return f"{value:.20e}" if abs(value) >= 1e9 else f"{value:.20g}"
+
+    @property
+    def is_destination(self) -> bool:
+        return self.kind == "pc"
+
+    @property
+    def outline(self) -> str:
+        if self.kind in REGISTER_FILES:
+            return f"{self.kind}n"
+        return "a label" if self.is_destination else "a float" if self.kind in FLOATS else "N"
+
+    @property
+    def expression(self) -> str:
+        if self.kind in REGISTER_FILES:
+            return rf"{self.kind}(\d{{1,9}}|[ZT])\b"
+        if self.kind in FLOATS:
+            return rf"({_FLOAT})(?: (?=[.|]))?"
+        return "(?=-)" * (self.kind == "minus") + f"({DESTINATION if self.is_destination else INTEGER})"
+
+    def read(self, text: str, scope: Scope, size: int) -> Claim:
+        if self.kind in FLOATS:
+            return self._read_float(text)
+        if self.kind in REGISTER_FILES:
+            return self._claim(self._register_number(text), self.kind + text)
+        if not self.is_destination:
+            return self._claim(-whole_number(text) if self.kind == "minus" else whole_number(text), text)
+        guesses = scope.guesses
+        destination = scope.evaluate(text.removeprefix("`")).number
+        return self._claim(0 if scope.guesses > guesses else destination - scope.here() - size, text)
+
+    def _register_number(self, text: str) -> int:
+        last, zero = self.field.limit - 1, REGISTER_FILES[self.kind]
+        if not text.isdigit() and text != zero:
+            raise Mismatch(f"there is no register {self.kind}{text}")
+        if text.isdigit() and int(text) == last and zero and not self.shift:
+            raise Mismatch(f"{self.kind}{text} is out of range; that number is {self.kind}{zero}")
+        return int(text) if text.isdigit() else last
+
+    def _claim(self, number: int, text: str) -> Claim:
+        limit, shift = self.field.limit, self.shift
+        if number % (1 << shift):
+            raise Mismatch(f"{text} must be a multiple of {1 << shift}")
+        # A full 32-bit constant is the same bits whether it is written with a sign or without.
+        is_signed, is_either = self.kind in ("signed", "pc"), limit == 1 << 32 and not shift and self.kind != "pc"
+        low, high = -limit // 2 if is_signed or is_either else 0, limit // 2 if is_signed and not is_either else limit
+        if not low <= number >> shift < high:
+            raise Mismatch(f"{text} is out of range: this operand holds {low << shift:#x} to {high - 1 << shift:#x}")
+        return Claim.of(self.field, (number >> shift) % limit)
+
+    def _read_float(self, text: str) -> Claim:
+        own, whole, name = self.format, FLOATS[self.kind], text.lstrip("+-")
+        if not name[0].isdigit():
+            top = (text.startswith("-") + 1 << own.exponent_bits) - 1
+            return Claim.of(self.field, (top << 2 | {"INF": 0, "QNAN": 2, "SNAN": 1}[name]) << own.fraction_bits - 2)
+        claim = Claim.of(self.field, own.encode(float(text)))
+        if whole.decode(whole.encode(float(text))) == self.real(claim.bits):
+            return claim
+        stored = f"only the top {own.width} bits of this {whole.name} are stored"
+        return claim._replace(warning=f"{stored}, so it becomes {self.show(claim.bits)}")

@@ -1,7 +1,6 @@
 """Learns AMD tables from LLVM 22. The result depends on nothing but LLVM's answers."""
 
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
 
 from gpuisa.isa.amd.chips import Chip, find_chip
 from gpuisa.isa.amd.rows import WAVE_TAGS, FormBuilder
@@ -11,9 +10,9 @@ from gpuisa.isa.amd.tablefile import ALIASES, Sections, render
 from gpuisa.learn.amd import forms, names
 from gpuisa.learn.amd.llvm import Llvm
 from gpuisa.learn.amd.probe import run
+from gpuisa.learn.progress import POLL_SECONDS, Progress
 
 Rows = dict[str, list[str]]
-Progress = Callable[[str], None]
 
 
 def learn(processor: str, progress: Progress, jobs: int = 1) -> dict[str, str]:
@@ -22,7 +21,10 @@ def learn(processor: str, progress: Progress, jobs: int = 1) -> dict[str, str]:
     oracle(usual)  # fails now if LLVM is missing
     chips = [usual, usual._replace(true16=not usual.true16)] if "real-true16" in usual.generation.features else [usual]
     with ProcessPoolExecutor(min(jobs, len(chips))) as pool:
-        first, *others = pool.map(_learn_chip, chips, [progress] * len(chips))
+        runs = [pool.submit(_learn_chip, chip) for chip in chips]
+        while pending := wait(runs, POLL_SECONDS).not_done:
+            progress("learning tables", len(runs) - len(pending), len(runs))
+    first, *others = (each.result() for each in runs)
     children = {
         table_name(chip): render(sections, table_name(usual), first)
         for chip, sections in zip(chips[1:], others, strict=True)
@@ -34,30 +36,26 @@ def oracle(chip: Chip) -> Llvm:
     return Llvm(chip.processor, chip.features)
 
 
-def _learn_chip(chip: Chip, progress: Progress) -> Sections:
+def _learn_chip(chip: Chip) -> Sections:
     llvm = oracle(chip)
     value_names = names.value_names(llvm)
     examples: dict[str, str] = {}
     waves = (False, True) if "wavefrontsize64" in chip.generation.features else (True,)
     learned = [
-        _learn_rows(chip._replace(wave64=wave64), value_names, examples if wave64 == chip.wave64 else {}, progress)
+        _learn_rows(chip._replace(wave64=wave64), value_names, examples if wave64 == chip.wave64 else {})
         for wave64 in waves
     ]
     sections = {name: _merge_waves(rows, learned[-1][name]) for name, rows in learned[0].items()}
-    progress(f"{table_name(chip)}: aliases")
     sections[ALIASES] = names.aliases(llvm, examples)
     return sections | {
         f"names {kind}": {hex(value): [name] for value, name in each.items()} for kind, each in value_names.items()
     }
 
 
-def _learn_rows(
-    chip: Chip, value_names: dict[str, dict[int, str]], examples: dict[str, str], progress: Progress
-) -> dict[str, Rows]:
+def _learn_rows(chip: Chip, value_names: dict[str, dict[int, str]], examples: dict[str, str]) -> dict[str, Rows]:
     llvm, builder, encodings = oracle(chip), FormBuilder(chip, value_names.__getitem__), chip.generation.encodings()
     sections: dict[str, Rows] = {}
     for encoding in encodings:
-        progress(f"{table_name(chip)}, {WAVE_TAGS[chip.wave64]}: {encoding.name}")
         rows = sections[encoding.name] = {}
         for opcode, row, example in run(llvm, list(forms.studies(llvm, builder, encoding, encodings))):
             rows.setdefault(hex(opcode), []).append(row)

@@ -1,101 +1,111 @@
 """Learns a SASS table by giving words to nvdisasm and reading what it prints."""
 
-import contextlib
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-from typing import Any
+import itertools
+import random
+import re
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor, wait
+from pathlib import Path
 
-from gpuisa.isa import store
-from gpuisa.isa.sass.table import OPCODE, VERSION, SassTable
+import gpuisa
+from gpuisa.isa.sass.control import PLAIN
+from gpuisa.isa.sass.table import SassTable
+from gpuisa.isa.sass.tablefile import Row, read_table
+from gpuisa.isa.sass.values import FLOATS, QUIET
+from gpuisa.learn.progress import POLL_SECONDS, Progress
 from gpuisa.learn.sass import seeds
-from gpuisa.learn.sass.export import Row, export, part_name
-from gpuisa.learn.sass.fields import Study
-from gpuisa.learn.sass.forms import Region, learn_form
-from gpuisa.learn.sass.nvdisasm import Answer, Nvdisasm
-from gpuisa.learn.sass.score import Score, compare, mutated, random_words
-
-Progress = Callable[[str], None]
-_MOST_FORMS, _DEEPEST = 40, 4
-"""For one opcode. Regions beyond these are left unlearned, and so decode as data."""
+from gpuisa.learn.sass.export import table_text
+from gpuisa.learn.sass.habits import with_habits
+from gpuisa.learn.sass.journal import Journal
+from gpuisa.learn.sass.kernels import find_ptxas, own_code
+from gpuisa.learn.sass.lifetimes import Lifetimes
+from gpuisa.learn.sass.nvdisasm import Nvdisasm
+from gpuisa.learn.sass.registers import learn_usage
+from gpuisa.learn.sass.samples import legalised
+from gpuisa.learn.sass.score import Score, compare, mutated, random_words, verdicts
+from gpuisa.learn.sass.seeds import Opcode
+from gpuisa.learn.sass.studies import study_opcodes
 
 
 def learn(
-    target: str, codes: Iterable[bytes | memoryview], progress: Progress, jobs: int = 1
+    target: str, codes: Iterable[bytes | memoryview], journal_path: Path, progress: Progress, jobs: int = 1
 ) -> tuple[str, dict[str, Score]]:
     """The text of a target's table, and how it scores on new words.
 
-    `codes` is compiled code for the target, which shows what compilers put in the bits that text hides.
+    `codes` is compiled code for the target. With kernels of our own, where ptxas is there to compile them, it shows
+    what compilers put in the bits that text hides. A run that was stopped goes on from its journal.
     """
-    oracle = Nvdisasm(target)
+    oracle, ptxas = Nvdisasm(target), find_ptxas(target)
     progress("reading compiled code")
-    compiled = seeds.sample_compiled(codes)
+    compiled = seeds.sample_compiled(oracle.generation, itertools.chain(own_code(ptxas) if ptxas else (), codes))
+    examples = [word for words in compiled.values() for word in words]
     progress("sweeping opcodes")
-    swept = seeds.sweep(oracle)
-    opcodes = sorted(swept.keys() | compiled.keys())
-    shares = [
-        {opcode: (swept.get(opcode, []), compiled.get(opcode, [])) for opcode in opcodes[start::jobs]}
-        for start in range(jobs)
-    ]
-    with ProcessPoolExecutor(jobs) as pool:
-        text = _render([row for rows in pool.map(partial(_learn_opcodes, oracle, progress), shares) for row in rows])
+    opcodes = seeds.opcodes(oracle.generation, seeds.sweep(oracle), compiled)
+    journal = Journal(journal_path, f"{gpuisa.__version__} {target} {oracle.version}")
+    draft = _draft(oracle, _learn_forms(oracle, opcodes, journal, progress, jobs))
+    progress("looking for mistakes")
+    opcodes = _with_counterexamples(opcodes, draft, oracle, examples)
+    draft = _draft(oracle, _learn_forms(oracle, opcodes, journal, progress, jobs))
+    progress("learning reads and writes")
+    text = table_text(with_habits(draft, examples, learn_usage(draft, Lifetimes(oracle))))
     progress("checking")
-    table = SassTable(text)
+    table = read_table(target, text)
     trials = {
-        "mutated compiled words": mutated([word for words in compiled.values() for word in words], 10_000, seed=1),
-        "random words": random_words(table, 5, seed=1),
+        "mutated compiled words": mutated(oracle.generation, examples, 10_000, seed=1),
+        "random words": random_words(table, 10, seed=1),
     }
     return text, {name: compare(table, oracle, words) for name, words in trials.items() if words}
 
 
-def _learn_opcodes(
-    oracle: Nvdisasm, progress: Progress, share: Mapping[int, tuple[list[tuple[int, str]], list[int]]]
+def _learn_forms(
+    oracle: Nvdisasm, opcodes: Sequence[Opcode], journal: Journal, progress: Progress, jobs: int
 ) -> list[Row]:
-    rows: list[Row] = []
-    counts: Counter[int] = Counter()
-    fresh: deque[Study[None]] = deque()
-
-    def study_region(region: Region) -> Study[None]:
-        if study := (yield from learn_form(region, spawn)):
-            rows.append(export(study))
-
-    def spawn(region: Region) -> None:
-        counts[region.match & OPCODE.mask] += 1
-        if region.depth <= _DEEPEST + 3 * bool(region.compiled) and (
-            region.compiled or counts[region.match & OPCODE.mask] <= _MOST_FORMS
-        ):
-            fresh.append(study_region(region))
-
-    def study_opcode(opcode: int, printed: list[tuple[int, str]], compiled: list[int]) -> Study[None]:
-        spawn(Region(OPCODE.mask, opcode, (yield from seeds.repair(printed)) if printed else [], compiled))
-
-    fresh.extend(study_opcode(opcode, *starts) for opcode, starts in share.items())
-    waiting: list[tuple[Study[None], list[int]]] = []
-
-    def advance(study: Study[Any], answers: list[Answer] | None) -> None:
-        with contextlib.suppress(StopIteration):
-            waiting.append((study, next(study) if answers is None else study.send(answers)))
-
-    while fresh or waiting:
-        while fresh:
-            advance(fresh.popleft(), None)
-        asked, waiting = waiting, []
-        progress(f"{len(rows)} of {len(rows) + len(asked)} forms, {oracle.probes:,} probes")
-        answers = iter(oracle.ask([word for _, words in asked for word in words]))
-        for study, words in asked:
-            advance(study, [next(answers) for _ in words])
-    return [row for row in rows if row.match & OPCODE.mask not in oracle.avoided]
+    keys, done = list(map(journal.key, opcodes)), journal.read()
+    left = [opcode for opcode, key in zip(opcodes, keys, strict=True) if key not in done]
+    with ProcessPoolExecutor(jobs) as pool:
+        runs = [pool.submit(study_opcodes, oracle, left[start::jobs], journal.add) for start in range(jobs)]
+        while wait(runs, POLL_SECONDS).not_done:
+            progress("learning opcodes", len(journal.keys().intersection(keys)), len(keys))
+    for run in runs:
+        run.result()
+    done = journal.read()
+    return [row for key in keys for row in done[key]]
 
 
-def _render(rows: list[Row]) -> str:
-    lines = [store.header("sass", VERSION), "# Written by `gpuisa learn`; do not edit.", "", "[forms]"]
-    parts: dict[str, str] = {}
-    # Where two forms print alike, the assembler takes the first, so those that compilers use come first.
-    for row in sorted(rows, key=lambda row: (row.name, -row.compiled, OPCODE.get(row.match), row.match)):
-        parts |= {part_name(text): text for text in row.parts}
-        names = " ".join(map(part_name, row.parts))
-        lines.append(
-            f"{OPCODE.get(row.match):04x} {row.name} {row.mask:x} {row.match | row.usual:x} {row.unsettled:x} {names}"
-        )
-    return "\n".join([*lines, "", "[parts]", *(f"{name}\t{text}" for name, text in sorted(parts.items()))]) + "\n"
+def _draft(oracle: Nvdisasm, rows: list[Row]) -> SassTable:
+    """A table that prints, but does not yet know compilers' habits, or reads and writes."""
+    text = table_text(rows)
+    loud = "|".join(_formats_with_signalling_nans(read_table(oracle.target, text), oracle))
+    respelled = (
+        row._replace(parts=[re.sub(f"<({loud}){QUIET} ", r"<\1 ", part) for part in row.parts]) for row in rows
+    )
+    return read_table(oracle.target, table_text(respelled))
+
+
+def _with_counterexamples(
+    opcodes: list[Opcode], draft: SassTable, oracle: Nvdisasm, examples: list[int]
+) -> list[Opcode]:
+    """An opcode with words that the draft gets wrong is learned again, with those words among its examples."""
+    words = [*random_words(draft, 30, seed=0), *mutated(oracle.generation, examples, 10_000, seed=0)]
+    wrong = [word for word, (_, is_right, _) in zip(words, verdicts(draft, oracle, words), strict=True) if not is_right]
+    return [
+        each._replace(compiled=each.compiled + [word for word in wrong if word & each.mask == each.match])
+        for each in opcodes
+    ]
+
+
+def _formats_with_signalling_nans(table: SassTable, oracle: Nvdisasm) -> list[str]:
+    """Some versions of nvdisasm call every NaN of the smaller formats quiet."""
+    probes: dict[int, str] = {}
+    for form in table.forms():
+        has_float = any(each.has_float for each in form.patterns)
+        base = has_float and legalised(form, form.match | PLAIN, 0, random.Random(0))
+        if not base:
+            continue
+        shown = [value for each in form.patterns for value in each.shown(base)]
+        for value in (value for value in shown if value.kind in FLOATS):
+            infinity = (1 << value.format.exponent_bits) - 1 << value.format.fraction_bits
+            probes[value.field.replace(base, infinity + 1)] = value.kind.removesuffix(QUIET)
+    answers = zip(probes.values(), oracle.ask(list(probes)), strict=True)
+    loud = {kind for kind, answer in answers if answer and "SNAN" in answer[0]}
+    return sorted(loud | {"bf16"} if "f32" in loud else loud)  # bf16 is the top of an f32

@@ -1,12 +1,12 @@
 """Finding the fields of a form: move to a word that shows every operand, then flip each bit and watch the numbers."""
 
 from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import NamedTuple, TypeVar
 
-from gpuisa.engine.fields import Field, set_bits
+from gpuisa.engine.fields import Field, set_bits, spell_bits
 from gpuisa.isa.sass.control import SCHEDULING
-from gpuisa.isa.sass.values import FLOAT_WIDTHS, REGISTER_FILES, WORD_SIZE, Value, field_at, spell_field
+from gpuisa.isa.sass.values import FLOATS, QUIET, REGISTER_FILES, Value, field_at, spell_field
 from gpuisa.learn.sass.nvdisasm import Answer
 from gpuisa.learn.sass.reading import FLOAT, INTEGER, Atom, Reading, atoms, read, sorts, with_atom
 
@@ -17,10 +17,9 @@ Study = Generator[list[int], list[Answer], Result]
 Place = tuple[int, int]
 """An operand's position, and an atom's position within it."""
 
-ALL_BITS = (1 << 128) - 1
 _OPERAND_BITS = (1 << 105) - 1
-_FLOAT_FIELD = field_at("32-63")
-_PLAIN_FLOAT = 0x3A934B17  # an ordinary number in every float format, whichever single bit is flipped
+# Ordinary numbers in every float format, whichever single bit is flipped.
+_PLAIN_FLOATS = 0x3A93_4B17_A5A9_694A, 0x4B17_3A93_694A_A5A9
 _PLAIN_INTEGER = 0x2A5A_9694_A5A9_694A
 _ATTEMPTS = 6
 
@@ -34,8 +33,8 @@ class Anatomy(NamedTuple):
     flips: dict[int, Reading | None]
 
 
-def dissect(word: int, fixed: int) -> Study[Anatomy | None]:
-    bits = set_bits(ALL_BITS & ~fixed & ~SCHEDULING)
+def dissect(word: int, free: int, is_excluded: Callable[[int], bool]) -> Study[Anatomy | None]:
+    bits = set_bits(free & ~SCHEDULING)
     anatomy, settled = None, set()
     for _ in range(_ATTEMPTS):
         # Twice, at different addresses, to tell branch targets from other numbers.
@@ -44,17 +43,17 @@ def dissect(word: int, fixed: int) -> Study[Anatomy | None]:
             break
         flips = dict(zip(bits, flipped, strict=True))
         anatomy = Anatomy(word, base, _values(word, base, again, flips), flips)
-        moves = [move for move in _moves(anatomy, fixed) if move[0] not in settled]
+        moves = [move for move in _moves(anatomy) if move[0] not in settled]
         settled |= {mask for mask, _ in moves}
         moved = (yield from _apply(anatomy, moves)) if moves else word
-        if moved == word:
+        if moved == word or is_excluded(moved):
             break
         word = moved
     return anatomy
 
 
 def _richness(reading: Reading) -> int:
-    return sum(len(sorts(operand)) for operand in reading.operands)
+    return sum(max(len(sorts(operand)), bool(operand)) for operand in reading.operands)
 
 
 def _apply(anatomy: Anatomy, moves: list[tuple[int, int]]) -> Study[int]:
@@ -82,28 +81,27 @@ def _apply(anatomy: Anatomy, moves: list[tuple[int, int]]) -> Study[int]:
 def ordinary_value(value: Value, index: int) -> int:
     """A value for the field that is at least two flips from any that prints specially."""
     limit = value.field.limit
-    if value.kind in FLOAT_WIDTHS:
-        return _PLAIN_FLOAT >> value.field.bits[0] % 32 & limit - 1
+    if value.kind in FLOATS:
+        return _PLAIN_FLOATS[index % 2] >> 64 - len(value.field.bits)
     if value.kind in REGISTER_FILES:
         return (1, 2, 4, 0)[index % 4] % limit if limit <= 16 else (8 + 8 * (index % 6)) >> value.shift
     return {8: 5, 16: 5}.get(limit, _PLAIN_INTEGER >> 2 * (index % 2) & limit // 2 - 1)
 
 
-def _moves(anatomy: Anatomy, fixed: int) -> list[tuple[int, int]]:
+def _moves(anatomy: Anatomy) -> list[tuple[int, int]]:
     """Changes, as (mask, bits), that give each field an ordinary value and bring out the operands that are elided."""
     word, base, values, flips = anatomy
     moves = {
         value.field.mask: value.field.put(ordinary_value(value, index)) for index, value in enumerate(values.values())
     }
-    if any(FLOAT in sorts(operand) for operand in base.operands) and not fixed & _FLOAT_FIELD.mask:
-        moves = {mask: bits for mask, bits in moves.items() if not mask & _FLOAT_FIELD.mask}
-        moves[_FLOAT_FIELD.mask] = _FLOAT_FIELD.put(_PLAIN_FLOAT)
     # A number that is one flip from being elided, such as P3 or 0x100, hides one of its bits.
     alike = {bit: each for bit, each in flips.items() if each and each.shape == base.shape}
     for position, operand in enumerate(base.operands):
         for index, atom in enumerate(atoms(operand)):
             changing = [bit for bit, each in alike.items() if atoms(each.operands[position])[index].text != atom.text]
-            if (position, index) not in values and atom.sort != FLOAT and 2 <= len(changing) < len(alike):
+            if atom.text.endswith(("NAN", "INF")) and (position, index) not in values:
+                moves.setdefault(sum(1 << bit for bit in changing), 0)
+            elif (position, index) not in values and atom.sort != FLOAT and 2 <= len(changing) < len(alike):
                 mask = 1 << changing[0] | 1 << changing[1]
                 moves.setdefault(mask, ~word & mask)
     # Neighbouring bits that each reveal the same new operand, with different values, are its field.
@@ -117,6 +115,14 @@ def _moves(anatomy: Anatomy, fixed: int) -> list[tuple[int, int]]:
         ):
             revealing[reading.shape].append(bit)
     for bits in revealing.values():
+        # An operand without a number, such as CC.EQ, is there in full after any one flip.
+        reading = flips[bits[0]]
+        if (
+            reading
+            and [*filter(None, reading.shape)] == [*filter(None, base.shape)]
+            and len(reading.shape) > len(base.shape)
+        ):
+            moves.setdefault(1 << bits[0], ~word & 1 << bits[0])
         for first in bits:
             run = [flips[bit] for bit in (first, first + 1, first + 2) if bit in bits]
             texts = {
@@ -156,10 +162,12 @@ def _values(word: int, base: Reading, again: Reading, flips: dict[int, Reading |
         for index, atom in enumerate(atoms(operand)):
             others = {bit: (atoms(each.operands[position])[index], each.address) for bit, each in alike.items()}
             if atom.sort == FLOAT:
-                value = _float(word, atom, [bit for bit, (other, _) in others.items() if other.text != atom.text])
+                value = _float(
+                    word, atom, {bit: other.text for bit, (other, _) in others.items() if other.text != atom.text}
+                )
             else:
                 is_relative = atoms(again.operands[position])[index].text != atom.text
-                value = _integer(word, atom, base.address, others, is_relative)
+                value = _integer(word, atom, base.address, others, is_relative) or _negated(word, atom, others)
             if value and all(
                 each.field is value.field or not each.field.mask & value.field.mask for each in values.values()
             ):
@@ -167,16 +175,35 @@ def _values(word: int, base: Reading, again: Reading, flips: dict[int, Reading |
     return values
 
 
-def _float(word: int, atom: Atom, bits: list[int]) -> Value | None:
-    for start, width in ((32, 16), (48, 16), (32, 32)):
-        if (
-            sum(start <= bit < start + width for bit in bits) > width * 3 // 4
-            and sum(32 <= bit < 64 for bit in bits) <= width
-        ):
-            field = field_at(f"{start}-{start + width - 1}")
-            candidates = (Value(kind, field) for kind, size in FLOAT_WIDTHS.items() if size == width)
-            return next((value for value in candidates if value.show(word) == atom.text), None)
+def float_kinds(width: int) -> list[str]:
+    """The formats whose top bits a field of this width may hold, the narrowest first."""
+    kinds = (kind for kind, each in FLOATS.items() if each.exponent_bits + 4 <= width <= each.width)
+    return [kind for kind in kinds if kind.endswith(QUIET) and (width == 16 or not kind.startswith("bf"))]
+
+
+def _float(word: int, atom: Atom, changes: dict[int, str]) -> Value | None:
+    """The longest stretch of the bits that change the number which predicts every change."""
+    bits = tuple(changes)
+    for width in range(len(bits), max(len(bits) - 4, 0), -1):
+        for start in range(len(bits) - width + 1):
+            field = field_at(spell_bits(bits[start : start + width]))
+            for value in (Value(kind, field) for kind in float_kinds(width)):
+                if value.show(word) == atom.text and all(
+                    value.show(word ^ 1 << bit) == changes[bit] for bit in field.bits
+                ):
+                    return value
     return None
+
+
+def _negated(word: int, atom: Atom, others: dict[int, tuple[Atom, int]]) -> Value | None:
+    """A minus sign before an unsigned number."""
+    if not atom.text.startswith("-"):
+        return None
+    unsigned = {
+        bit: (each._replace(text=each.text[1:]), at) for bit, (each, at) in others.items() if each.text[0] == "-"
+    }
+    value = _integer(word, atom._replace(text=atom.text[1:]), 0, unsigned, is_relative=False)
+    return value._replace(kind="minus") if value else None
 
 
 def _integer(
@@ -184,7 +211,7 @@ def _integer(
 ) -> Value | None:
     def number(each: Atom, at: int) -> int | None:
         value = _number(each)
-        return value - at - WORD_SIZE if is_relative and value is not None else value
+        return value - at if is_relative and value is not None else value
 
     before = number(atom, address)
     weights: dict[int, int] = {}

@@ -7,36 +7,56 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from gpuisa.engine.fields import mask_of, set_bits
-from gpuisa.isa.sass.control import READ_BARRIER, REUSE, SCHEDULING, STALL, WRITE_BARRIER, YIELD
+from gpuisa.isa.sass.control import PLAIN, READ_BARRIER, REUSE, SCHEDULING, STALL, WRITE_BARRIER, YIELD
+from gpuisa.isa.sass.generations import Generation
 from gpuisa.isa.sass.parts import Selector
+from gpuisa.isa.sass.pins import runs
 from gpuisa.isa.sass.values import Value
-from gpuisa.learn.sass.fields import ALL_BITS, Anatomy, Study, dissect
-from gpuisa.learn.sass.model import Aligner, Part, Seen, modifier_groups
-from gpuisa.learn.sass.questions import missing_keys, trials
+from gpuisa.learn.sass.fields import Anatomy, Study, dissect
+from gpuisa.learn.sass.model import Aligner, Part, Seen, is_special, modifier_groups
+from gpuisa.learn.sass.questions import missing_keys, timing_trials, trials
 from gpuisa.learn.sass.reading import Reading, read
 
 _MAX_ROUNDS = 36
 _MAX_TESTS = 6
 _WALKS_PER_ROUND = 3
 _TRIES_PER_CONFLICT = 2
+_SHORTEST_RUN = 4
+_MOST_SUSPECTS = 6
 
 
 class Region(NamedTuple):
     """The words with `match` in `mask`, some that are legal among them, and those that compilers wrote."""
 
+    generation: Generation
     mask: int
     match: int
     seeds: list[int]
     compiled: list[int]
     depth: int = 0
     """How many forms were learned on the way to it."""
+    holes: tuple[tuple[int, int], ...] = ()
+    """Masks and matches within it that belong to other forms, such as the words with RZ in some field."""
+
+    @property
+    def free(self) -> int:
+        return self.generation.all_bits & ~self.mask
+
+    def is_in_hole(self, word: int) -> bool:
+        return any(word & mask == match for mask, match in self.holes)
+
+    def without(self, mask: int, match: int, more: Iterable[int] = ()) -> "Region":
+        seeds, compiled = (
+            [word for word in words if word & mask != match] for words in ([*more, *self.seeds], self.compiled)
+        )
+        return self._replace(seeds=seeds, compiled=compiled, holes=(*self.holes, (mask, match)))
 
     def narrowed(self, mask: int, match: int, more: Iterable[int] = ()) -> "Region":
         mask, match = self.mask | mask, self.match | match & mask
         seeds, compiled = (
             [word for word in words if word & mask == match] for words in ([*more, *self.seeds], self.compiled)
         )
-        return Region(mask, match, seeds, compiled, self.depth)
+        return Region(self.generation, mask, match, seeds, compiled, self.depth, self.holes)
 
 
 def _tokens_in(group: frozenset[str], seen: Seen) -> str:
@@ -54,9 +74,9 @@ def _nothing(seen: Seen) -> str:
 def learn_form(region: Region, spawn: Callable[[Region], None]) -> Study["FormStudy | None"]:
     """Words of the region that turn out to have other operands are split off, and handed to `spawn`."""
     starts = [*region.compiled[:1], *region.seeds[:2]]
-    # With this stall, and without yielding, any operand may be marked for reuse.
-    for seed in [*(STALL.replace(YIELD.replace(word, 0), 2) & ~REUSE for word in starts[:1]), *starts]:
-        if anatomy := (yield from dissect(seed & ~region.mask | region.match, region.mask)):
+    # With this stall, no barriers and without yielding, any modifier is legal and any operand may be marked for reuse.
+    for seed in [*(STALL.replace(word & region.generation.body | PLAIN, 2) for word in starts[:1]), *starts]:
+        if anatomy := (yield from dissect(seed & ~region.mask | region.match, region.free, region.is_in_hole)):
             study = FormStudy(region, anatomy, spawn)
             yield from study.run()
             return study
@@ -86,12 +106,13 @@ class FormStudy:
         self.seen: dict[int, Seen] = {}
         self.order: list[int] = []
         self.illegal: dict[int, None] = {}
-        self.foreign: dict[int, None] = {}
+        self.foreign: dict[int, Reading] = {}
         self.modifier_lists: dict[tuple[str, ...], None] = {}
         self._suspects: list[int] = []  # illegal words that no part is yet known to reject
         self._signature: tuple[int, ...] = ()
         self._tries: dict[tuple[int, int], int] = {}
         self._wanted: list[int] = []
+        self._strangers: list[int] = []  # foreign words whose neighbours have been asked about
         self._walks: list[tuple[Part | None, list[int]]] = []
         self._record(self.base, anatomy.reading)
         for bit, reading in anatomy.flips.items():
@@ -110,25 +131,27 @@ class FormStudy:
             if not words and not self._walks:
                 if was_clean or tests == _MAX_TESTS:
                     break
-                words, tests, was_clean = (
-                    self._unasked(word & ~SCHEDULING | self.base & SCHEDULING for word in trials(self, not tests)),
-                    tests + 1,
-                    True,
-                )
+                held = [word & ~SCHEDULING | self.base & SCHEDULING for word in trials(self, not tests)]
+                words = self._unasked([*held, *(() if tests else timing_trials(self))])
+                tests, was_clean = tests + 1, True
             for word, answer in zip(words, (yield words), strict=True):
                 self._record(word, read(answer))
         self._update()
+        while self.foreign:
+            word = min(self.foreign, key=lambda word: (word ^ self.base).bit_count())
+            self._split(word, self._differences(self.base, word))
 
     # Observations
 
     def _record(self, word: int, reading: Reading | None) -> None:
+        reading = None if self.region.is_in_hole(word) else reading
         seen = self.aligner.align(word, reading) if reading else None
         if seen:
             self.seen[word] = seen
             self.order.append(word)
             self.modifier_lists[seen.modifiers] = None
         elif reading:
-            self.foreign[word] = None
+            self.foreign[word] = reading
         else:
             self.illegal[word] = None
             self._suspects.append(word)
@@ -192,13 +215,10 @@ class FormStudy:
 
     def _finish_walk(self, part: Part | None, path: list[int]) -> None:
         if part is None:
-            # Looking for the first word that is illegal, or of another form.
+            # Looking for the first word that is illegal.
             for before, after in pairwise(path):
                 if before in self.seen and after in self.illegal and self._accepts(after):
                     self._add_check(before, after)
-                if after in self.foreign:
-                    self._split(before, after)
-                    return
             return
         legal = path if part.culprits else [word for word in path if word in self.seen]
         for before, after in pairwise(legal):
@@ -213,13 +233,18 @@ class FormStudy:
             if case > 1 and case.bit_count() == 1 and self._is_usual(part, value, second):
                 case = value.field.get(first)
             return part.add_case(value.field, case)
-        if change.bit_count() == 1 or (
-            not change & self.field_bits and change.bit_count() <= 3 and not self._may_walk(first, second)
-        ):
+        if change.bit_count() == 1:
             return part.add_bits(change)
-        if self._may_walk(first, second):
-            self._start_walk(part, first, second, [1 << bit for bit in set_bits(change)] if value else steps)
+        if not self._may_walk(first, second):
+            return part.add_bits(self._suspect_bits(change))
+        self._start_walk(part, first, second, [1 << bit for bit in set_bits(change)] if value else steps)
         return False
+
+    def _suspect_bits(self, change: int) -> int:
+        """For words between which no legal way was found: the few bits that may set them apart, if they are few."""
+        switches = change & ~self.field_bits
+        suspects = switches if change.bit_count() <= 3 else switches & self.active_bits()
+        return suspects if suspects.bit_count() <= _MOST_SUSPECTS else 0
 
     def _is_usual(self, part: Part, value: Value, word: int) -> bool:
         """Whether most powers of two in this field print as this one does."""
@@ -240,11 +265,11 @@ class FormStudy:
             part.take(self.order, self.seen)
             keys = ((part.selector.key(word), word) for word in part.culprits)
             conflicts = part.conflicts + [(part.entries[key][1], word) for key, word in keys if key in part.entries]
-            conflicts = [pair for pair in conflicts if self._may_walk(*pair) or (pair[0] ^ pair[1]).bit_count() <= 3]
+            conflicts = [pair for pair in conflicts if self._may_walk(*pair) or self._suspect_bits(pair[0] ^ pair[1])]
             conflicts.sort(key=lambda pair: (pair[0] ^ pair[1]).bit_count())
             # Conflicts between neighbours need no questions.
             flips = (
-                [1 << bit for bit in set_bits(ALL_BITS & ~self.region.mask & ~part.selector.mask & ~self.field_bits)]
+                [1 << bit for bit in set_bits(self.region.free & ~part.selector.mask & ~self.field_bits)]
                 if conflicts
                 else []
             )
@@ -263,44 +288,88 @@ class FormStudy:
 
     # Words of other forms, and illegal words
 
+    def _undone(self, word: int) -> dict[int, int]:
+        """For each way in which a word differs from the base, the word without that difference."""
+        return {mask: word & ~mask | self.base & mask for mask in self._differences(self.base, word)}
+
     def _split_off_foreign(self) -> bool:
+        """Undo each difference from the base in turn, to see which ones make a word foreign."""
         surprised = bool(self.foreign)
-        for word in sorted(self.foreign, key=lambda word: (word ^ self.base).bit_count()):
-            if word in self.foreign and (word ^ self.base).bit_count() == 1:
-                self._split(self.base, word)
-        for word in sorted(self.foreign, key=lambda word: (word ^ self.base).bit_count())[:_WALKS_PER_ROUND]:
-            if self._may_walk(self.base, word):
-                self._start_walk(None, self.base, word, self._differences(self.base, word))
-            else:
-                self._disown(word)
+        self._split_off_runs()
+        asked, self._strangers = self._strangers, []
+        for word in [*asked, *sorted(self.foreign, key=lambda word: (word ^ self.base).bit_count())]:
+            if len(self._strangers) == _WALKS_PER_ROUND:
+                break
+            undone = self._undone(word) if word in self.foreign else {}
+            if unknown := self._unasked(undone.values()):
+                self._wanted += unknown
+                self._strangers.append(word)
+            elif essential := [mask for mask, near in undone.items() if near not in self.foreign]:
+                # A bit that is known to matter is likelier to be the cause than one that it has given a job.
+                active = self.active_bits()
+                self._split(
+                    word, sorted(essential, key=lambda mask: (undone[mask] not in self.seen, not mask & active))
+                )
         return surprised
 
+    def _split_off_runs(self) -> None:
+        """Where every bit of a run of equal bits leads to another form, this form is a special value of a field."""
+        flips = sum(
+            1 << bit for bit in set_bits(self.region.free & ~self.field_bits) if self.base ^ 1 << bit in self.foreign
+        )
+        for field in (*runs(flips & self.base), *runs(flips & ~self.base)):
+            shapes = {self.foreign[self.base ^ 1 << bit].shape for bit in field.bits}
+            if len(field.bits) >= _SHORTEST_RUN and len(shapes) == 1:
+                others = [self.base ^ 1 << bit for bit in field.bits]
+                self._hand_on(
+                    self.region.without(
+                        field.mask, self.base & field.mask, [others[0] ^ others[1] ^ self.base, *others]
+                    )
+                )
+                self._narrow(field.mask)
+
+    def _hand_on(self, region: Region) -> None:
+        self.spawn(region._replace(depth=self.region.depth + 1))
+
+    def _cut_hole(self, mask: int, word: int) -> None:
+        """A special value of a field changes the operands, so those words are another form."""
+        self._hand_on(self.region.narrowed(mask, word, [word]))
+        self.region = self.region.without(mask, word & mask)
+        for each in [*filter(self.region.is_in_hole, [*self.seen, *self.foreign])]:
+            self.seen.pop(each, None)
+            self.foreign.pop(each, None)
+            self._record(each, None)
+        self._narrow(0)
+
     def _disown(self, word: int) -> None:
-        """A field's value changes the operands. Better no text for such words than a wrong one."""
+        """Better no text for a word that we cannot place than a wrong one."""
         del self.foreign[word]
         self._record(word, None)
 
-    def _split(self, inside: int, outside: int) -> None:
-        flip = inside ^ outside
-        if flip & self.region.mask:
-            return
-        if flip & self.field_bits:
-            # Unless the value is a special one, some other bit has given a part of this field another job.
-            others = (outside ^ self.base) & ~self.field_bits & self.active_bits() & ~YIELD.mask & ~REUSE
-            changed = (value.field for value in self.values if value.field.mask & flip)
-            if not others or any(field.get(outside) in (0, field.limit - 1) for field in changed):
-                self._disown(outside)
-                return
-            flip = others & -others
-        self.spawn(self.region.narrowed(flip, ~self.base, self.foreign)._replace(depth=self.region.depth + 1))
+    def _split(self, word: int, essential: list[int]) -> None:
+        switches = [mask for mask in essential if mask & ~self.field_bits & self.region.generation.body]
+        special = [
+            value.field.mask for value in self.values if value.field.mask in essential and is_special(value, word)
+        ]
+        if switches:
+            self._hand_on(self.region.narrowed(switches[0], word, [word, *self.foreign]))
+            self._narrow(switches[0])
+        elif special:
+            self._cut_hole(special[0], word)
+        else:
+            self._disown(word)
+
+    def _narrow(self, flip: int) -> None:
+        """Keep to the words that are like the base in these bits."""
         self.region = self.region.narrowed(flip, self.base)
 
         def kept(words: Iterable[int]) -> list[int]:
             return [word for word in words if not (word ^ self.base) & flip]
 
-        self.order, self._suspects = kept(self.order), kept(self.illegal)
+        self.order, self._suspects = kept(self.seen), kept(self.illegal)
         self.seen = {word: self.seen[word] for word in self.order}
-        self.foreign, self.illegal = dict.fromkeys(kept(self.foreign)), dict.fromkeys(self._suspects)
+        self.foreign = {word: self.foreign[word] for word in kept(self.foreign)}
+        self.illegal = dict.fromkeys(self._suspects)
         self.modifier_lists = dict.fromkeys(seen.modifiers for seen in self.seen.values())
         for part in self.parts:
             part.culprits = kept(part.culprits)

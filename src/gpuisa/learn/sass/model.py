@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gpuisa.engine.fields import Field, mask_of
-from gpuisa.isa.sass.parts import POWER_OF_TWO, Key, Selector, Template, render
-from gpuisa.isa.sass.values import FLOAT_WIDTHS, REGISTER_FILES, Value
-from gpuisa.learn.sass.fields import Anatomy
+from gpuisa.engine.patterns import render
+from gpuisa.isa.sass.parts import POWER_OF_TWO, Key, Selector, Template
+from gpuisa.isa.sass.values import FLOATS, REGISTER_FILES, Value
+from gpuisa.learn.sass.fields import Anatomy, float_kinds
 from gpuisa.learn.sass.reading import FLOAT, INTEGER, Reading, atoms, sorts, with_atom
 
 _MOST_ENTRIES = 2048
 _MAX_CASES = 10
+_INTEGERS = ("hex", "signed", "minus")
 
 
 class Seen(NamedTuple):
@@ -19,6 +21,12 @@ class Seen(NamedTuple):
 
     modifiers: tuple[str, ...]
     operands: tuple[str, ...]
+
+
+def is_special(value: Value, word: int) -> bool:
+    """Whether the field holds RZ, PT, or a number that may be left out."""
+    number = value.field.get(word)
+    return number == value.field.limit - 1 if value.kind in REGISTER_FILES else number == 0 and value.kind != "pc"
 
 
 class Aligner:
@@ -97,24 +105,20 @@ class Aligner:
             rest = self._match(word, position + 1, left[1:]) if self._fits(word, position, 0, sorts(left[0])) else None
             if rest is not None:
                 return left[0], *rest
-        rest = (
-            self._match(word, position + 1, left)
-            if (self.sorts[position] or is_guard) and self._fits(word, position, 0, ())
-            else None
-        )
+        rest = self._match(word, position + 1, left) if self._fits(word, position, 0, ()) else None
         return None if rest is None else ("", *rest)
 
 
 def _spellings(value: Value, sort: str) -> Iterator[Value]:
     """Modifiers and other operands may change how a field prints."""
-    if sort == FLOAT and value.kind in FLOAT_WIDTHS:
+    if sort == FLOAT and value.kind in FLOATS:
         yield value
-        yield from (value._replace(kind=kind) for kind, width in FLOAT_WIDTHS.items() if width == len(value.field.bits))
-    elif sort == INTEGER and value.kind in ("hex", "signed"):
+        yield from (value._replace(kind=kind) for kind in float_kinds(len(value.field.bits)))
+    elif sort == INTEGER and value.kind in _INTEGERS:
         yield from (
             value._replace(kind=kind, shift=shift)
             for shift in (value.shift, *range(6))
-            for kind in (value.kind, "hex", "signed")
+            for kind in (value.kind, *_INTEGERS)
         )
     elif value.kind == sort or (sort == INTEGER and value.kind == "pc"):
         yield value

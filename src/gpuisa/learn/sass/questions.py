@@ -5,15 +5,15 @@ from itertools import combinations, product
 from typing import TYPE_CHECKING
 
 from gpuisa.engine.fields import set_bits
-from gpuisa.isa.sass.control import SCHEDULING
+from gpuisa.isa.sass.control import NO_BARRIER, READ_BARRIER, SCHEDULING, WRITE_BARRIER
 from gpuisa.isa.sass.parts import OTHER, POWER_OF_TWO, Key, Selector
 from gpuisa.isa.sass.values import REGISTER_FILES, Value
-from gpuisa.learn.sass.fields import ALL_BITS
 
 if TYPE_CHECKING:
     from gpuisa.learn.sass.forms import FormStudy
 
-_MOST_EXAMPLES = 1200
+_MOST_EXAMPLES, _MOST_SEEDS, _MOST_WITNESSES = 1200, 16, 40
+_MOST_COMBINATIONS, _NEIGHBOURHOOD = 512, 8
 
 
 def missing_keys(study: "FormStudy") -> Iterator[int]:
@@ -55,9 +55,38 @@ def _untried_pairs(study: "FormStudy") -> Iterator[int]:
             yield first_word & ~mask | word & mask
 
 
+def _restricted_settings(study: "FormStudy") -> Iterator[int]:
+    """Where few settings of some bits are legal, they may lie too far apart for small steps to find them all."""
+    switches, mask = study.active_bits() & study.region.generation.body & ~study.field_bits, 0
+    for part in (*study.checks, *study.modifiers.values(), *study.operands):
+        if len(part.entries) < part.selector.size:
+            mask |= part.selector.mask & switches
+    while mask.bit_count() < _NEIGHBOURHOOD and (neighbours := (mask << 1 | mask >> 1) & switches & ~mask):
+        mask |= neighbours & -neighbours
+    if 1 << mask.bit_count() <= _MOST_COMBINATIONS:
+        yield from (study.base & ~mask | setting for (setting,) in Selector(mask).every_key())
+    else:
+        yield from (study.base ^ study.random.getrandbits(128) & mask for _ in range(_MOST_COMBINATIONS))
+
+
+def _witnesses(study: "FormStudy") -> list[int]:
+    """A word for each of some modifiers."""
+    words = list(dict.fromkeys(word for part in study.modifiers.values() for _, word in part.entries.values()))
+    return study.random.sample(words, min(len(words), _MOST_WITNESSES))
+
+
+def timing_trials(study: "FormStudy") -> Iterator[int]:
+    """A modifier may decide whether an instruction takes a fixed time, and so whether it may set barriers."""
+    switches = study.active_bits()
+    for barrier in (WRITE_BARRIER, READ_BARRIER):
+        yield from (barrier.replace(word, 0) for word in _witnesses(study)[: _MOST_WITNESSES // 2])
+        examples = (word for word in study.region.compiled if barrier.get(word) != NO_BARRIER)
+        yield from list({word & switches: word for word in examples}.values())[:_MOST_WITNESSES]
+
+
 def trials(study: "FormStudy", is_first: bool) -> Iterator[int]:
     """Words on which the parts may turn out wrong."""
-    choose, free = study.random.choice, set_bits(ALL_BITS & ~study.region.mask & ~SCHEDULING)
+    choose, free = study.random.choice, set_bits(study.region.free & ~SCHEDULING)
     examples = study.region.compiled
     if is_first:
         # Compiled words that differ only in ordinary values and in scheduling teach the same.
@@ -70,11 +99,15 @@ def trials(study: "FormStudy", is_first: bool) -> Iterator[int]:
             return word & ~study.field_bits & ~SCHEDULING, *cases
 
         yield from list({signature(word): word for word in examples}.values())[:_MOST_EXAMPLES]
-        yield from study.region.seeds[:8]
+        yield from study.region.seeds[:_MOST_SEEDS]
         for value in study.values:
             top = value.field.limit - 1
             edges = (top, top - 1, 0) if value.kind in REGISTER_FILES else (0, 1, top, 2, 4, top // 2 + 1)
             yield from (value.field.replace(study.base, number) for number in edges)
+            # Beside RZ, an offset may print otherwise.
+            for other in study.values if value.kind in ("R", "UR") else ():
+                numbers = (0, other.field.limit - 2) if other.kind in ("hex", "signed") else ()
+                yield from (other.field.replace(value.field.replace(study.base, top), number) for number in numbers)
     for part in study.parts:
         for field, cases in part.selector.cases.items():
             # Each power of two may be an exception.
@@ -89,11 +122,19 @@ def trials(study: "FormStudy", is_first: bool) -> Iterator[int]:
                 _word_for(study, part.selector, key, choose(each)) for each in (study.order, examples or study.order)
             )
     yield from _untried_pairs(study)
+    yield from _restricted_settings(study)
     # Bits that seem to do nothing may count under some modifier. If they never do, changing all at once is harmless.
-    idle = ALL_BITS & ~(study.region.mask | study.field_bits | study.active_bits())
-    witnesses = list(dict.fromkeys(word for part in study.modifiers.values() for _, word in part.entries.values()))
-    for word in (*study.random.sample(witnesses, min(len(witnesses), 40)), *study.random.choices(study.order, k=10)):
-        yield word ^ study.random.getrandbits(128) & idle
+    idle = study.region.free & ~(study.field_bits | study.active_bits())
+    # Likewise, a modifier may decide whether a number has a sign.
+    signs = sum(1 << value.field.bits[-1] for value in study.values if value.kind in ("hex", "signed"))
+    for word in (*_witnesses(study), *study.random.choices(study.order, k=10)):
+        yield (word | signs) ^ study.random.getrandbits(128) & idle
+    switches = study.active_bits() & study.region.generation.body & ~study.field_bits
+    for _ in range(32):
+        yield study.base ^ study.random.getrandbits(128) & (idle | switches)
+    for check in study.checks if is_first else ():
+        # An illegal bit may begin a list of names that takes the place of a field.
+        yield from (value.field.replace(word, 0) for word in check.culprits[:1] for value in study.values)
     active = set_bits(study.active_bits()) or free
     for _ in range(200 if examples else 100):
         # Steps from words known to be legal stay legal far more often than wholly random words do.

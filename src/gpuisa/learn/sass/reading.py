@@ -10,10 +10,10 @@ from gpuisa.learn.sass.nvdisasm import Answer
 INTEGER, FLOAT = "integer", "float"
 _ATOM = re.compile(
     rf"(?<![\w.])(?:({'|'.join(REGISTER_FILES)})(?:\d+|Z|T)|(-?0x[0-9a-f]+))(?!\w)"
-    r"|(?<= )[-+]?(?:\d+(?:\.\d+)?(?:e[-+]\d+)?|INF|[QS]NAN)(?=\.[A-Z]|$)"
+    r"|(?<=[ |])[-+]?(?:\d+(?:\.\d+)?(?:e[-+]\d+)?|INF|QNAN)(?=\.[A-Z]|\||$)"
 )
-_LINE = re.compile(r"(@\S+ )?(\w+)(\S*)(.*)")
-_OPERAND = re.compile(r",? (?:\{[^}]*\}|[^ ,])+")
+_LINE = re.compile(r"(@\S+ )?(\w+)([\w.]*)(.*)")
+_OPERAND = re.compile(r"(?:,? |^(?=\[))(?:\{[^}]*\}|[^ ,])+")
 _MODIFIER = re.compile(r"\.[^.]*")
 FLAW = re.compile(r"INVALID|\?\?\?")
 
@@ -33,6 +33,7 @@ class Reading(NamedTuple):
     modifiers: tuple[str, ...]
     operands: tuple[str, ...]
     address: int
+    """Of the end of the instruction, from which branches count."""
 
     @property
     def shape(self) -> tuple[object, ...]:
@@ -53,7 +54,7 @@ def sorts(operand: str) -> tuple[str, ...]:
 
 @lru_cache(1 << 16)
 def _cut(text: str) -> tuple[str, tuple[str, ...], tuple[str, ...]] | None:
-    found = None if FLAW.search(text) else _LINE.fullmatch(text)
+    found = None if FLAW.search(text) else _LINE.fullmatch(text.replace("SNAN", "QNAN"))
     if not found:
         return None
     guard, name, modifiers, rest = found.groups("")
@@ -62,7 +63,10 @@ def _cut(text: str) -> tuple[str, tuple[str, ...], tuple[str, ...]] | None:
 
 
 def read(answer: Answer) -> Reading | None:
-    """None for an illegal word, and for one with a value that nvdisasm has no name for."""
+    """None for an illegal word, and for one with a value that nvdisasm has no name for.
+
+    Every NaN reads as quiet: whether nvdisasm tells the two kinds apart is found once for the whole table.
+    """
     pieces = _cut(answer[0]) if answer else None
     return Reading(*pieces, answer[1]) if answer and pieces else None
 

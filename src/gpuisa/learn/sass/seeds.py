@@ -1,62 +1,122 @@
 """Words to start from: a sweep over every opcode, and the instructions of compiled code."""
 
 import random
+import re
 import struct
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from gpuisa.engine.fields import set_bits
-from gpuisa.isa.sass import control
-from gpuisa.isa.sass.table import OPCODE
+from gpuisa.isa.sass.bundled import BUNDLE
+from gpuisa.isa.sass.control import PLAIN
+from gpuisa.isa.sass.generations import MAXWELL, SHARE, VOLTA, Generation
 from gpuisa.learn.sass.fields import Study
 from gpuisa.learn.sass.nvdisasm import Answer, Nvdisasm
 from gpuisa.learn.sass.reading import FLAW
 
-_PLAIN_CONTROL = (
-    control.STALL.put(1) | control.READ_BARRIER.put(7) | control.WRITE_BARRIER.put(7) | control.YIELD.put(0)
-)
-_ALWAYS = 7 << 12
-_REGISTER_BYTES = (16, 24, 32, 64)
-_FILLS = 14
+_RANDOM_FILLS, _STUBBORN_FILLS = 11, 150
 _REPAIRS = 5
-_PER_PATTERN = 3
-# What tells one use of an opcode from another, for sampling: neither registers, nor constants, nor scheduling.
-_PATTERN = 0xFFF | 3 << 62 | (1 << 105) - (1 << 72)
+_PER_PATTERN, _PRIME = 3, 1_000_000_007
+_ALWAYS = 7
+
+Printed = list[tuple[int, str]]
 
 
-def sweep(oracle: Nvdisasm) -> dict[int, list[tuple[int, str]]]:
+class Lore(NamedTuple):
+    """Where a generation usually keeps things. It only guides the search."""
+
+    registers: tuple[int, ...]
+    """The first bit of each register field."""
+    predicates: int
+    modifiers: range
+    constant: range
+    pattern: int
+    """What tells one use of an opcode from another: neither registers, nor constants, nor scheduling."""
+
+
+LORE = {
+    VOLTA: Lore((16, 24, 32, 64), 0x3FF << 81, range(72, 105), range(32, 64), 0xFFF | 3 << 62 | (1 << 105) - (1 << 72)),
+    MAXWELL: Lore((0, 8, 20, 39), 0x3F | 7 << 39, range(28, 51), range(20, 39), (1 << 64) - (1 << 47)),
+}
+
+
+class Opcode(NamedTuple):
+    """The words with `match` in `mask`: some that nvdisasm prints, and some that compilers wrote."""
+
+    mask: int
+    match: int
+    printed: Printed
+    compiled: list[int]
+
+
+def sweep(oracle: Nvdisasm) -> dict[int, Printed]:
     """For each opcode that nvdisasm knows, words that it prints, with their text. Many need some modifier bit set."""
-    rng = random.Random(0)
-    fills = [0, sum(0xFF << at for at in _REGISTER_BYTES), 0x3FF << 81]
-    fills += [
-        (rng.getrandbits(33) & (rng.getrandbits(33) if index % 2 else -1)) << 72 for index in range(_FILLS - len(fills))
-    ]
-    found: dict[int, list[tuple[int, str]]] = defaultdict(list)
-    words = [
-        OPCODE.replace(fill | _ALWAYS | _PLAIN_CONTROL, opcode) for fill in fills for opcode in range(OPCODE.limit)
-    ]
-    for word, answer in zip(words, oracle.ask(words), strict=True):
-        if answer:
-            found[word & OPCODE.mask].append((word, answer[0]))
+    rng, generation, lore = random.Random(0), oracle.generation, LORE[oracle.generation]
+    opcode, width = generation.opcode, len(lore.modifiers)
+    fills = [0, sum(0xFF << at for at in lore.registers), lore.predicates]
+    fills += [_sparse(rng, width, index % 2) << lore.modifiers.start for index in range(_RANDOM_FILLS)]
+    found: dict[int, Printed] = defaultdict(list)
+
+    def ask(fills: list[int], keys: Iterable[int]) -> None:
+        start = generation.guard.put(_ALWAYS) | PLAIN
+        words = [fill & ~opcode.mask & ~generation.guard.mask | start | key for key in keys for fill in fills]
+        for word, answer in zip(words, oracle.ask(words), strict=True):
+            if answer:
+                found[word & opcode.mask].append((word, answer[0]))
+
+    ask(fills, map(opcode.put, range(opcode.limit)))
+    stubborn = [key for key, printed in found.items() if all(FLAW.search(text) for _, text in printed)]
+    ask([_sparse(rng, 128, index % 3) & generation.body for index in range(_STUBBORN_FILLS)], stubborn)
     return found
+
+
+def _sparse(rng: random.Random, width: int, halvings: int) -> int:
+    bits = rng.getrandbits(width)
+    for _ in range(halvings):
+        bits &= rng.getrandbits(width)
+    return bits
+
+
+def opcodes(generation: Generation, swept: Mapping[int, Printed], compiled: Mapping[int, list[int]]) -> list[Opcode]:
+    keys = sorted(swept.keys() | compiled.keys())
+    if not generation.is_bundled:
+        return [Opcode(generation.opcode.mask, key, swept.get(key, []), compiled.get(key, [])) for key in keys]
+    mnemonics = (
+        (key, set(re.findall(r"(?m)^\w+", "\n".join(text for _, text in each)))) for key, each in swept.items()
+    )
+    names = {key: found for key, found in mnemonics if found}
+
+    def divide(mask: int, keys: list[int]) -> Iterator[Opcode]:
+        """Opcodes vary in length, so halve the space by its highest bit that ever changes the mnemonic."""
+        known = [key for key in keys if key in names]
+        for flip in (1 << bit for bit in reversed(set_bits(generation.opcode.mask & ~mask))):
+            halves = [[key for key in keys if key & flip == side] for side in (0, flip)]
+            left, right = ({name for key in half for name in names.get(key, ())} for half in halves)
+            pairs = (names[key].isdisjoint(names[key ^ flip]) for key in known if key ^ flip in names)
+            if not all(halves) or (left and right and left != right) or any(pairs):
+                yield from (opcode for half in halves if half for opcode in divide(mask | flip, half))
+                return
+        printed = [each for key in keys for each in swept.get(key, ())]
+        yield Opcode(mask, keys[0] & mask, printed, [word for key in keys for word in compiled.get(key, ())])
+
+    return list(divide(0, keys))
 
 
 def _flaws(answer: Answer) -> int:
     return len(FLAW.findall(answer[0])) if answer else 99
 
 
-def repair(printed: list[tuple[int, str]]) -> Study[list[int]]:
+def repair(generation: Generation, opcode: Opcode) -> Study[list[int]]:
     """Legal words near those that print with `INVALID` or `???`."""
-    ranked = sorted((_flaws((text, 0)), word) for word, text in printed)
-    flaws, word = ranked[0]
-    if not flaws:
+    ranked = sorted((_flaws((text, 0)), word) for word, text in opcode.printed)
+    if not ranked or not ranked[0][0]:
         return [word for count, word in ranked if not count]
-    bits = set_bits((1 << 105) - 1 & ~OPCODE.mask)
+    (flaws, word), lore = ranked[0], LORE[generation]
+    free = generation.body & ~opcode.mask
+    flips = [run << bit & free for bit in set_bits(free) for run in (1, 3, 5, 7) if run == 1 or bit in lore.modifiers]
     for _ in range(_REPAIRS):
-        steps = [word ^ pattern << bit for bit in bits for pattern in (1, 3, 5, 7) if pattern == 1 or 72 <= bit < 102]
-        steps = [OPCODE.replace(step, OPCODE.get(word)) for step in steps] + [
-            word | 0xFF << at for at in _REGISTER_BYTES
-        ]
+        steps = [word ^ flip for flip in flips] + [word | 0xFF << at for at in lore.registers]
         ranked = sorted(zip(map(_flaws, (yield steps)), steps, strict=True))
         if ranked[0][0] >= flaws:
             break
@@ -66,25 +126,35 @@ def repair(printed: list[tuple[int, str]]) -> Study[list[int]]:
     return []
 
 
-def words_of(code: bytes | memoryview) -> Iterator[int]:
-    return (low | high << 64 for low, high in struct.iter_unpack("<QQ", code[: len(code) // 16 * 16]))
+def words_of(generation: Generation, code: bytes | memoryview) -> Iterator[int]:
+    """Each instruction, with its control field."""
+    if not generation.is_bundled:
+        yield from (low | high << 64 for low, high in struct.iter_unpack("<QQ", code[: len(code) // 16 * 16]))
+        return
+    for header, *words in struct.iter_unpack("<4Q", code[: len(code) // BUNDLE.size * BUNDLE.size]):
+        for word in words:
+            header, share = divmod(header, SHARE.limit)
+            yield word | share << SHARE.bits[0]
 
 
-def sample_compiled(codes: Iterable[bytes | memoryview]) -> dict[int, list[int]]:
-    """By opcode: a few words of each pattern, and more of those that have edge values."""
-    patterns: dict[int, set[int]] = defaultdict(set)
+def sample_compiled(generation: Generation, codes: Iterable[bytes | memoryview]) -> dict[int, list[int]]:
+    """By opcode: a few words of each pattern, and more of those that have edge values.
+
+    A word is chosen by its hash, so the order of the code does not matter.
+    """
+    kept: dict[tuple[int, bool, bool, int, int], int] = {}
+    lore = LORE[generation]
+    first, last, pattern = 255 << lore.registers[1], 255 << lore.registers[3], lore.pattern
+    constants = (1 << lore.constant.stop) - (1 << lore.constant.start)
     for code in codes:
-        for low, high in set(struct.iter_unpack("<QQ", code[: len(code) // 16 * 16])):
-            constant = low >> 32
-            edges = (
-                (low >> 24 & 255 == 255)
-                | (high & 255 == 255) << 1
-                | (constant if not constant & constant - 1 else 3) << 2
-            )
-            kept = patterns[(low | high << 64) & _PATTERN | edges << 128]
-            if len(kept) < _PER_PATTERN:
-                kept.add(low | high << 64)
+        for word in set(words_of(generation, code)):
+            constant, rank = word & constants, word % _PRIME
+            edge = 3 if constant & constant - 1 else constant
+            key = word & pattern, word & first == first, word & last == last, edge, rank % _PER_PATTERN
+            other = kept.setdefault(key, word)
+            if rank < other % _PRIME or (rank == other % _PRIME and word < other):
+                kept[key] = word
     compiled: dict[int, list[int]] = defaultdict(list)
-    for word in sorted(word for kept in patterns.values() for word in kept):
-        compiled[word & OPCODE.mask].append(word)
+    for word in sorted(kept.values()):
+        compiled[word & generation.opcode.mask].append(word)
     return compiled

@@ -1,0 +1,1 @@
+"""Questions about code, answered the same way for every vendor."""

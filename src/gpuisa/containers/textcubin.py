@@ -1,0 +1,63 @@
+"""The text cubins of CUDA 1 and 2: `architecture {sm_10}`, then blocks such as `code { name = f  bincode { … } }`."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from gpuisa.containers.code import Region
+from gpuisa.errors import FormatError
+
+START = re.compile(rb"(?:\xef\xbb\xbf)?\s*architecture\s*\{\s*(sm_\d\d)\s*\}")
+_TOKEN = re.compile(r"(\w+)\s*\{|(\})|(\w+)[ \t]*=[ \t]*([^\s{}]*)|([^\s{}]+)|(\{)")
+_RESOURCES = {"registers": "reg", "shared": "smem", "local": "lmem"}
+
+
+def _kernels(text: str) -> Iterator[tuple[dict[str, str], bytes]]:
+    """The settings and the code of each `code` block."""
+    blocks: list[str] = []
+    settings: dict[str, str] = {}
+    code = bytearray()
+    for opened, closed, key, value, word, stray in (found.groups() for found in _TOKEN.finditer(text)):
+        if stray or (closed and not blocks):
+            raise FormatError("damaged text cubin: its braces do not match")
+        if opened:
+            blocks.append(opened)
+        elif closed and blocks.pop() == "code" and not blocks:
+            yield settings, bytes(code)
+            settings, code = {}, bytearray()
+        elif key and blocks == ["code"]:
+            settings[key] = value
+        elif (word or key) and blocks == ["code", "bincode"]:
+            # The compiler writes zero as ten digits, without 0x.
+            if not re.fullmatch(r"0[xX][0-9a-fA-F]{1,8}|0+", word or ""):
+                raise FormatError(f"damaged text cubin: '{(word or key)[:20]}' is not a word of code")
+            code += int(word, 16).to_bytes(4, "little")
+    if blocks:
+        raise FormatError(f"truncated text cubin: the block '{blocks[-1][:20]}' is not closed")
+
+
+class TextCubin:
+    def __init__(self, data: memoryview) -> None:
+        found = START.match(data)
+        assert found
+        self._data, self.target = data, found[1].decode()
+
+    @cached_property
+    def _settings(self) -> dict[Region, dict[str, str]]:
+        kernels = _kernels(bytes(self._data).decode("utf-8-sig", errors="replace"))
+        return {Region("kernel", settings.get("name", ""), 0, memoryview(code)): settings for settings, code in kernels}
+
+    @property
+    def regions(self) -> list[Region]:
+        return list(self._settings)
+
+    def features(self, region: Region) -> str:
+        return ""
+
+    def metadata(self, region: Region) -> Mapping[str, Any]:
+        return self._settings[region]
+
+    def resources(self, region: Region) -> dict[str, int | None]:
+        texts = {name: self._settings[region].get(key, "") for name, key in _RESOURCES.items()}
+        return {name: int(text) if re.fullmatch("[0-9]{1,9}", text) else None for name, text in texts.items()}

@@ -1,0 +1,172 @@
+"""An operation, spelled in a dialect, as a form for the engine."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from gpuisa.engine.codec import NO_CLAIM, Branch, Claim, Meaning, Mismatch
+from gpuisa.engine.expressions import Scope
+from gpuisa.engine.fields import Field, mask_of
+from gpuisa.engine.form import Behaviour, Form, Slot, Usage
+from gpuisa.engine.patterns import Literal, Option, Pattern, Template
+from gpuisa.isa.tesla import meanings
+from gpuisa.isa.tesla.fields import ALWAYS, IMMEDIATE, field
+from gpuisa.isa.tesla.model import Choice, Illegal, Operation, View, trace
+from gpuisa.isa.tesla.spelling import Dialect, Part, condition, template
+
+if TYPE_CHECKING:
+    from gpuisa.engine.fit import Encoded, Refusal
+    from gpuisa.engine.suffix import Suffix
+
+# The operand that a part stands for, where its name does not end in the operand's.
+_ROLES = {"factor": "a", "base": "a", "coordinates": "a", "barrier": "a", "shift": "b", "warps": "b", "sets": "flags"}
+_GUARDS = ("guard", " test", ", test", "test, ")
+_USUAL = {"condition": ALWAYS, "lanes": 15, "live": 1}
+"""What compilers write, where that is not zero."""
+
+
+class TracedPart(Pattern):
+    """A part of a line. Its function gives the text, and tracing the function gives the ways to read it."""
+
+    def __init__(self, operation: Operation, role: str, function: Part) -> None:
+        self.operation, self.role, self.function, self.size = operation, role, function, operation.encoding.size
+        self._paths = list(trace(operation, self._template))
+        read = [each for path, _ in self._paths for each in path.fields]
+        blanks = [piece for _, each in self._paths for piece in each or () if not isinstance(piece, str)]
+        self.context = tuple(dict.fromkeys([*read, *(blank.field for blank in blanks)]))
+        self.is_ever_silent = any(each == () for _, each in self._paths)
+        self.is_ever_spoken = any(each for _, each in self._paths)
+        self.is_ever_illegal = any(each is None for _, each in self._paths)
+        if target := next((blank for blank in blanks if blank.is_destination), None):
+            self.branch = Branch(target.field, 4, is_absolute=True)
+
+    def _template(self, view: View) -> Template:
+        return template(self.function(view))
+
+    def template(self, word: int) -> Template | None:
+        try:
+            return self._template(View(self.operation, word))
+        except Illegal:
+            return None
+
+    def every_option(self) -> Iterator[Option]:
+        return (
+            Option(each, path.mask, path.bits, is_certain=path.is_certain)
+            for path, each in self._paths
+            if each is not None
+        )
+
+    def meaning(self, word: int) -> Meaning:
+        view = View(self.operation, word)
+        if self.role in self.operation.operands:
+            return meanings.meaning(view, self.role)
+        if self.role == "guard":
+            return Meaning("register", None, meanings.guard_registers(view))
+        return Meaning("modifier", self.context[0].get(word) if self.context else None)
+
+
+def _role(name: str, operation: Operation) -> str:
+    if name in _GUARDS:
+        return "guard"
+    if name == "channels" and "{dst}" not in name and operation.name == "texture":
+        return "channels"
+    operand = _ROLES.get(name) or name.strip(", ").rpartition("_")[2]
+    return operand if operand in operation.operands and name not in operation.modifiers else name
+
+
+class TeslaForm(Form):
+    def __init__(self, operation: Operation, mnemonic: str, dialect: Dialect) -> None:
+        self.operation, encoding = operation, operation.encoding
+        self.spoken: list[Pattern] = []
+        slots: list[Slot] = []
+        lead = ""
+        for index, piece in enumerate(re.split(r"\{(.*?)\}", dialect.layout(operation).replace("{name}", mnemonic))):
+            if index % 2 == 0:
+                lead += piece
+                continue
+            role = (
+                "dst" if piece == "channels" and "{dst}" not in dialect.layout(operation) else _role(piece, operation)
+            )
+            part = TracedPart(operation, role, dialect.parts[piece])
+            if not part.is_ever_spoken and not part.is_ever_illegal:
+                continue
+            self.spoken += [Literal(lead)] * bool(lead) + [part]
+            # A slot's lead is printed only before text, so that of a part which may be silent is a slot of its own.
+            if lead and part.is_ever_silent:
+                slots.append(Slot("name", self.spoken[-2], ""))
+            slots.append(Slot(role, part, "" if part.is_ever_silent else lead))
+            lead = ""
+        if lead:
+            self.spoken.append(Literal(lead))
+            slots.append(Slot("name", self.spoken[-1], ""))
+        # Every dialect decodes the same words, even if it does not print what makes one illegal.
+        limited = [
+            name for name, each in operation.modifiers.items() if isinstance(each, Choice) and None in each.values
+        ]
+        self.checks = [TracedPart(operation, "", lambda view, name=name: view[name][:0]) for name in limited]  # type: ignore[misc]
+        if operation.is_guarded and not any(slot.name == "guard" for slot in slots):
+            self.checks.append(TracedPart(operation, "", lambda view: condition(view)[:0]))
+        slots += [Slot("name", check, "") for check in self.checks]
+        fields = self._own_fields()
+        usual = {} if operation.name == "nothing" else _USUAL
+        defaults = sum(each.put(usual[each.name]) for each in fields if each.name in usual)
+        if operation.operands.keys() >= {"flags"} and not any(each.name == "sets_flags" for each in fields):
+            defaults |= field("sets_flags", "38").mask
+        super().__init__(
+            mnemonic,
+            encoding.name,
+            encoding.layout,
+            encoding.size,
+            operation.mask,
+            operation.match,
+            slots,
+            selectors=fields,
+            reserved=(1 << 8 * encoding.size) - 1 & ~operation.mask & ~mask_of(fields),
+            defaults=defaults,
+            behaviour=lambda _: Behaviour(usage=self._usage),
+            priority=encoding is IMMEDIATE,
+            head="",
+        )
+
+    def _own_fields(self) -> list[Field]:
+        """Those of the operation, so the same in every dialect."""
+        operation = self.operation
+        fields = [each.field for each in operation.modifiers.values() if isinstance(each, Choice)]
+        fields += [operation.encoding[name] for name in ("condition", "flags_in") if operation.is_guarded]
+        for operand in operation.operands.values():
+            for path, place in trace(operation, operand.place):
+                fields += [*path.fields, *filter(None, (place.field, place.bank, place.base) if place else ())]
+        return list({each.bits: each for each in fields}.values())
+
+    def view(self, word: int) -> View:
+        return View(self.operation, word)
+
+    def _usage(self, word: int) -> Usage:
+        view, operands = self.view(word), []
+        for slot in self.slots:
+            if slot.name in self.operation.operands:
+                operands.append((meanings.access(view, slot.name), meanings.registers(view, slot.name)))
+            else:
+                operands.append(("r", meanings.guard_registers(view) if slot.name == "guard" else ()))
+        shown = {slot.name for slot in self.slots}
+        return Usage(operands, meanings.effects(view, [name for name in self.operation.operands if name not in shown]))
+
+    def fit(self, long: str, text: str, *, scope: Scope, suffix: "Suffix | None") -> "Encoded | Refusal":
+        from gpuisa.engine.fit import Encoded, Refusal
+        from gpuisa.engine.solve import Reader, solve
+
+        if long and self.size == 4:
+            return Refusal(-1, -1, Mismatch("this instruction has no long form"))
+        reader = Reader(self.spoken, text, scope)
+        if not (cuts := reader.cuts()):
+            return reader.refusal(long)
+        try:
+            pinned = suffix.claim(self) if suffix else NO_CLAIM
+        except Mismatch as mismatch:
+            return Refusal(len(text) + 0.5, -1, mismatch)
+        given = Claim(self.mask | pinned.mask, self.match | pinned.bits)
+        for choices in cuts:
+            if (word := solve(choices, self.checks, given, self.defaults, scope)) is not None:
+                return Encoded(word.to_bytes(self.size, "little"), self)
+        reason = f"no encoding has these modifiers and operands{', and the suffix' * bool(suffix)} together"
+        return Refusal(len(text) + 1, -1, Mismatch(reason))
