@@ -10,7 +10,7 @@ demo: $(INSTALLED)
 	$(BIN)/gpuisa asm --raw -t gfx900 examples/countdown.s | $(BIN)/gpuisa dis --raw -t gfx900 -
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/pip install --quiet --editable '.[lint]'

@@ -6,6 +6,7 @@ import gpuisa
 from gpuisa.engine import native
 from gpuisa.engine.decode import Decoder, Style
 from gpuisa.isa.sass import names
+from gpuisa.isa.sass.usage import FLOW
 from gpuisa.learn.sass import score
 from gpuisa.learn.sass.nvdisasm import pack
 
@@ -226,3 +227,12 @@ def test_the_c_core_agrees_with_python(target, start):
         decoder.listing(code, start, Style(), chunks.append)
         outputs.append((decoder.decode(code, 0, start, len(code)), b"".join(chunks).splitlines()))
     assert outputs[0] == outputs[1]
+
+
+@pytest.mark.parametrize("target", sorted(set(names.tables().values())))
+def test_every_form_with_registers_says_what_it_does_with_them(target):
+    def has_registers(form):
+        return any(value.kind in ("R", "UR", "P", "UP") for pattern in form.patterns[1:] for value in pattern.values)
+
+    forms = gpuisa.target(target)._table.forms()
+    assert not [form for form in forms if has_registers(form) and not form.row.usage and form.mnemonic not in FLOW]

@@ -20,8 +20,8 @@ class FieldNote(NamedTuple):
     meaning: str
     kind: str
     """`fixed`, `guard`, `operand`, `flag` (on an operand), `modifier`, `control`, `reuse` or `unused`."""
-    slots: tuple[str, ...] = ()
-    """The operands and modifiers whose text it changes."""
+    slots: tuple[int, ...] = ()
+    """The operands and modifiers whose text it changes, by their place in the form."""
 
 
 def _text(slot: Slot, word: int, end: int) -> str | None:
@@ -50,15 +50,11 @@ def _effect(slot: Slot, field: Field, word: int, end: int, is_alone: bool) -> st
     return told
 
 
-def _kind(field: Field, slots: list[Slot], word: int, end: int) -> str:
-    slot = slots[0]
-    texts = [_text(slot, each, end) or "" for each in (word, word ^ 1 << field.bits[0])]
+def _kind(field: Field, slot: Slot, word: int) -> str:
     if slot.unofficial or slot.name.startswith("control"):
         return "control"
     if slot.name == "guard":
         return "guard"
-    if len(field.bits) == 1 and (".reuse" in texts[0]) != (".reuse" in texts[1]):
-        return "reuse"
     if slot.codec.meaning(word).kind == "modifier" or slot.name.startswith("modifier"):
         return "modifier"
     return "flag" if len(field.bits) == 1 else "operand"
@@ -86,15 +82,16 @@ def field_notes(target: Target, form: Form, word: int, address: int) -> Iterator
         elif slots:
             told = ((table.role_name(slot.name), _effect(slot, field, word, end, len(slots) == 1)) for slot in slots)
             kind, meaning = (
-                _kind(field, slots, word, end),
+                _kind(field, slots[0], word),
                 "; ".join(f"{role}: {each}" if role not in ("", field.name) else each for role, each in told),
             )
         elif field.mask & form.reserved:
             kind, meaning = "unused", table.hidden_meaning(form, field, word) or "has no known use"
         else:
             kind, meaning = "modifier", table.hidden_meaning(form, field, word) or "does not show in this text"
+        kind = "reuse" if kind != "fixed" and not field.mask & ~table.reuse_bits else kind
         yield FieldNote(
-            field.name, list(field.bits), field.get(word), meaning, kind, tuple(slot.name for slot in slots)
+            field.name, list(field.bits), field.get(word), meaning, kind, tuple(map(form.slots.index, slots))
         )
 
 

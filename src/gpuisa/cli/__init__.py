@@ -16,6 +16,9 @@ COMMANDS = {
     "asm": "assemble a source file",
     "mc": "stand in for llvm-mc, with its flags and output",
     "explain": "show every bit of one instruction",
+    "doc": "print the reference page of an instruction or an operand",
+    "site": "write the ISA viewer as static pages",
+    "serve": "serve the ISA viewer, with a playground",
     "crosscheck": "compare dialects and tools, and tell spelling from meaning",
     "learn": "rebuild a target's table from the vendor's tool",
 }

@@ -1,17 +1,15 @@
 import argparse
-import contextlib
 import os
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import gpuisa
 from gpuisa.catalog import canonical_name
 from gpuisa.cli.common import UsageError, add_options, complain, open_output
+from gpuisa.cli.progress import progress_bar
 from gpuisa.isa import store
 from gpuisa.isa.sass import names as sass_names
 from gpuisa.learn import amd, sass
-from gpuisa.learn.progress import Progress
 from gpuisa.learn.sass.kernels import find_ptxas
 
 _FUNCTIONS_PER_OBJECT = 6
@@ -35,27 +33,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the folder to write to (default %(default)s)",
     )
     add_options(parser, "jobs")
-
-
-@contextlib.contextmanager
-def _progress_bar() -> Iterator[Progress]:
-    from rich import console, progress
-
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TimeElapsedColumn(),
-    )
-    # Drawn from this thread alone, as the learners fork.
-    options = {"transient": True, "auto_refresh": False, "disable": not sys.stderr.isatty()}
-    with progress.Progress(*columns, console=console.Console(stderr=True), **options) as bar:  # type: ignore[arg-type]
-        task = bar.add_task("", total=None)
-
-        def show(stage: str, done: int = 0, total: int | None = None) -> None:
-            description = f"{stage}: {done} of {total}" if total else stage
-            bar.update(task, description=description, completed=done, total=total or 1, refresh=True)
-
-        yield show
 
 
 def _comparison(vendor: str, file_name: str, text: str) -> str:
@@ -91,7 +68,7 @@ def run(options: argparse.Namespace) -> int:
     journal = Path(options.output, f"{name}.journal")
     if vendor == "sass" and not options.code and not find_ptxas(name):
         complain("without ptxas or --code, bits that text hides will not default to what compilers write", "warning")
-    with _progress_bar() as progress:
+    with progress_bar() as progress:
         if vendor == "sass":
             text, scores = sass.learn(name, _compiled_code(options.code, name), journal, progress, options.jobs)
             tables = {name: text}

@@ -85,6 +85,8 @@ class Table:
     remark = r"/\*(?s:.*?)\*/"
     """A pattern for a comment that has an end of its own."""
     bundle: Bundle | None = None
+    reuse_bits = 0
+    """Those that keep an operand in a cache for the next instruction."""
     is_aligned = False
     """An instruction runs only at a multiple of its size."""
     trusts_pasted_hex = False

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from gpuisa.analysis.explanation import FieldNote, NearMiss, field_notes
 from gpuisa.engine.fields import spell_bits
 from gpuisa.instruction import Instruction
+from gpuisa.views.document import wrapped
 
 _WIDTH = 80
 _ROW = 32
@@ -23,20 +24,22 @@ def _notes(instruction: Instruction) -> list[str]:
     return instruction._target._table.notes(instruction._form, instruction._word)
 
 
+def field_record(note: FieldNote) -> dict[str, object]:
+    return {name: value for name, value in note._asdict().items() if name != "slots"}
+
+
 def explanation_record(instruction: Instruction) -> dict[str, object]:
     names = ("text", "source", "mnemonic", "address", "reads", "writes", "flow")
     return {
         "target": instruction._target.name,
         "bytes": instruction.bytes.hex(),
         **{name: getattr(instruction, name) for name in names},
-        "fields": [
-            {name: value for name, value in each._asdict().items() if name != "slots"} for each in _fields(instruction)
-        ],
+        "fields": [field_record(each) for each in _fields(instruction)],
         "notes": _notes(instruction),
     }
 
 
-def _diagram(data: bytes, marks: Sequence[str]) -> Iterator[str]:
+def diagram(data: bytes, marks: Sequence[str]) -> Iterator[str]:
     """A row for each 32 bits, with the highest on the left as in the hex, and a mark under each bit."""
     word = int.from_bytes(data, "little")
     for start in range(0, 8 * len(data), _ROW):
@@ -47,35 +50,36 @@ def _diagram(data: bytes, marks: Sequence[str]) -> Iterator[str]:
         yield ""
 
 
-def _wrapped(head: str, text: str) -> list[str]:
-    indent = " " * min(len(head), _WIDTH // 2)
-    return textwrap.wrap(text, _WIDTH, initial_indent=head, subsequent_indent=indent, break_on_hyphens=False) or [head]
+def field_letters(fields: Sequence[FieldNote]) -> list[str]:
+    """A mark for each bit."""
+    marks = {
+        bit: "." if each.kind == "unused" else _LETTERS[index % len(_LETTERS)]
+        for index, each in enumerate(fields)
+        for bit in each.bits
+    }
+    return [marks[bit] for bit in sorted(marks)]
 
 
 def explanation_lines(instruction: Instruction) -> Iterator[str]:
     fields = _fields(instruction)
-    letters = {
-        bit: "." if each.kind == "unused" else letter
-        for letter, each in zip(_LETTERS, fields, strict=False)
-        for bit in each.bits
-    }
+    letters = field_letters(fields)
     yield from textwrap.wrap(instruction.source, _WIDTH, subsequent_indent="    ", break_on_hyphens=False)
     yield ""
-    yield from _diagram(instruction.bytes, [letters.get(bit, "?") for bit in range(8 * instruction.size)])
+    yield from diagram(instruction.bytes, letters)
     for each in fields:
         place, value = spell_bits(each.bits), f"{each.value:#x}" if each.value > 9 else str(each.value)
-        cells = f"{letters.get(each.bits[0], '?')} {each.name:<13} {place:<8} {value:>5}  "
+        cells = f"{letters[each.bits[0]]} {each.name:<13} {place:<8} {value:>5}  "
         yield from (
-            _wrapped(cells, each.meaning)
+            wrapped(cells, each.meaning)
             if len(cells) <= _WIDTH // 2
-            else [*_wrapped("", cells), *_wrapped(" " * 32, each.meaning)]
+            else [*wrapped("", cells), *wrapped(" " * 32, each.meaning)]
         )
     yield ""
-    yield from _wrapped("reads   ", " ".join(instruction.reads) or "nothing")
-    yield from _wrapped("writes  ", " ".join(instruction.writes) or "nothing")
+    yield from wrapped("reads   ", " ".join(instruction.reads) or "nothing")
+    yield from wrapped("writes  ", " ".join(instruction.writes) or "nothing")
     yield from [f"flow    {instruction.flow}"] * (instruction.flow != "next")
     for note in _notes(instruction):
-        yield from ["", *_wrapped("", note)]
+        yield from ["", *wrapped("", note)]
 
 
 def near_miss_record(target: str, data: bytes, near: NearMiss | None) -> dict[str, object]:
@@ -95,11 +99,11 @@ def near_miss_lines(target: str, data: bytes, near: NearMiss | None) -> Iterator
         return
     size = near.instruction.size
     yield ""
-    yield from _diagram(data[:size].ljust(size, b"\0"), ["^" if bit in near.bits else " " for bit in range(8 * size)])
-    yield from _wrapped("The nearest is  ", near.instruction.text)
+    yield from diagram(data[:size].ljust(size, b"\0"), ["^" if bit in near.bits else " " for bit in range(8 * size)])
+    yield from wrapped("The nearest is  ", near.instruction.text)
     if near.bits:
         names = [each.name for each in _fields(near.instruction) if not set(each.bits).isdisjoint(near.bits)]
-        yield from _wrapped(
+        yield from wrapped(
             "It differs in   ", f"bit{'s' * (len(near.bits) > 1)} {spell_bits(near.bits)} ({', '.join(names)})"
         )
     if size > len(data):

@@ -110,6 +110,11 @@ class Chip(NamedTuple):
         return (f"{name}_lo", f"{name}_hi") if self.wave64 else (f"{name}_lo",)
 
 
+def lineage() -> dict[str, list[str]]:
+    """The processors that differ, each with those that are the same."""
+    return {name: [] for name in PROCESSORS}
+
+
 def find_chip(name: str, features: str = "", syntax: str | None = None) -> Chip:
     """The chip for a target such as `gfx900:xnack-`, and features as llvm-mc's `-mattr` takes them."""
     processor, *modes = name.split(":")

@@ -156,6 +156,11 @@ class HardwareRegister(Symbolic):
         super().__init__(field)
         self.names, self.numbers = names, {name: number for number, name in names.items()} | dict(aliases)
 
+    @staticmethod
+    def whole(register: int) -> int:
+        """The value that names all 32 bits of a register."""
+        return register | 31 << 11
+
     def spell(self, value: int) -> str:
         register, first, count = value & 63, value >> 6 & 31, (value >> 11) + 1
         return (

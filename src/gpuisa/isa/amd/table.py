@@ -79,6 +79,18 @@ class AmdTable(Table):
                     )
         return index
 
+    @cached_property
+    def operations(self) -> dict[str, list[_Place]]:
+        """As `_index`, but a dual instruction is under each of its halves."""
+        operations: dict[str, list[_Place]] = {}
+        for name, places in self._index.items():
+            for half in dict.fromkeys(name.split(syntax.DUAL)):
+                operations.setdefault(half, []).extend(places)
+        return operations
+
+    def forms_of(self, operation: str) -> list[Form]:
+        return list(map(self._form, self.operations.get(operation, ())))
+
     def forms(self) -> Iterator[Form]:
         return (self._form(place) for places in self._index.values() for place in places)
 

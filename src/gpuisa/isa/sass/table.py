@@ -116,6 +116,7 @@ class SassTable(Table):
     generation = VOLTA
     unit = longest = VOLTA.size
     word_size = 8
+    reuse_bits = REUSE
     comment = r"//|;\s*$|;(?=\s*(?:/\*|//|\}))"
     # nvdisasm's own notes, and the braces around two instructions that issue together.
     remark = rf"{Table.remark}|\(\*\".*?\"\*\)|(?<!\S)[{{}}](?!\S)"
@@ -211,8 +212,7 @@ class SassTable(Table):
         return {"the guard": guard.strip() or "absent", "the operation": operation, **numbered}
 
     def hidden_meaning(self, form: Form, field: Field, word: int) -> str:
-        assert isinstance(form, SassForm)
-        descriptor = form.descriptor
+        descriptor = form.descriptor if isinstance(form, SassForm) else None
         if descriptor and descriptor.mask & field.mask:
             return f"bits {spell_bits(descriptor.bits)} name the descriptor, UR{descriptor.get(word)}"
         return "reuse, which this text does not show" if field.mask & REUSE and not field.mask & ~REUSE else ""

@@ -138,6 +138,11 @@ class TeslaForm(Form):
                 fields += [*path.fields, *filter(None, (place.field, place.bank, place.base) if place else ())]
         return list({each.bits: each for each in fields}.values())
 
+    @property
+    def is_possible(self) -> bool:
+        """Fixing the bits that decide a mnemonic may leave an operand no legal value."""
+        return all(part.options for part in self.spoken)
+
     def view(self, word: int) -> View:
         return View(self.operation, word)
 

@@ -81,9 +81,7 @@ class TeslaTable(Table):
         return index
 
     def forms(self) -> Iterator[TeslaForm]:
-        """Fixing the bits that decide a mnemonic may leave an operand no legal value."""
-        forms = map(self._form, self._named(self._operations))
-        return (form for form in forms if all(part.options for part in form.spoken))
+        return (form for form in map(self._form, self._named(self._operations)) if form.is_possible)
 
     def spelled(self, mnemonic: str) -> Sequence[Form]:
         return list(map(self._form, self._by_name.get(mnemonic, ())))

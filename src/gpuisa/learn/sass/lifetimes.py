@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from gpuisa.containers import elf
 from gpuisa.containers.cubin import EM_CUDA
+from gpuisa.errors import Error
 from gpuisa.isa.sass.control import PLAIN
 from gpuisa.isa.sass.generations import MAXWELL, VOLTA
 from gpuisa.learn.sass.nvdisasm import Nvdisasm, index_at, pack
@@ -21,6 +22,7 @@ _ACCESS = {"v": "r", "^": "w", "x": "rw"}
 # The analysis takes time in the square of a function's length, and of the number of functions.
 _PER_FUNCTION, _PER_CUBIN = 125, 30_000
 _FIRST_CODE_SECTION = 3
+_REGISTERS = 254  # the most that Volta allows a function
 
 
 def _cubin(number: int, abi: int, functions: Sequence[bytes]) -> bytes:
@@ -30,7 +32,7 @@ def _cubin(number: int, abi: int, functions: Sequence[bytes]) -> bytes:
         start = len(names)
         names += f".text.f{index}\0".encode()
         symbols += struct.pack("<IBBHQQ", start + len(".text."), 0x12, 0x10, _FIRST_CODE_SECTION + index, 0, len(code))
-        sections.append((start, elf.SHT_PROGBITS, 6, code, 2, index + 1 | (255 << 24) * (number < 90), 0))
+        sections.append((start, elf.SHT_PROGBITS, 6, code, 2, index + 1 | (_REGISTERS << 24) * (number < 90), 0))
     body, table = bytearray(64), bytearray(64)
     heads = [(1, elf.SHT_STRTAB, 0, bytes(names), 0, 0, 0), (9, elf.SHT_SYMTAB, 0, bytes(symbols), 1, 1, 24)]
     for name, kind, flags, data, link, info, stride in (*heads, *sections):
@@ -72,9 +74,10 @@ class Lifetimes:
     def __init__(self, oracle: Nvdisasm) -> None:
         self.oracle, self.generation = oracle, oracle.generation
         # Each version of nvdisasm analyses only the ELF layout that its own compiler writes for the chip.
-        self._abi = 8
-        if self._marks([[]]) is None:
-            self._abi = 7
+        for self._abi in (8, 7):
+            if self._marks([[]]) is not None:
+                return
+        raise Error(f"nvdisasm prints no life ranges for {oracle.target}, so reads and writes cannot be learned")
 
     def _marks(self, functions: Sequence[Sequence[int]]) -> dict[tuple[int, int], Marks] | None:
         codes = [pack(self.generation, [*words, _EXIT[self.generation]]) for words in functions]

@@ -1,0 +1,61 @@
+import argparse
+import json
+from collections.abc import Iterable
+
+import gpuisa
+from gpuisa.cli.common import UsageError, add_options, open_output
+from gpuisa.engine.spelling import either, nearest
+from gpuisa.reference.manual import Manual, OperandPage
+from gpuisa.views import doc
+from gpuisa.views.document import FORMATS, Block, render
+
+Page = tuple[Iterable[Block], Iterable[dict[str, object]]]
+"""Its blocks, and its lines for --json. Both are made only when they are read."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "name", nargs="?", metavar="MNEMONIC", help="an instruction or an operand; without it, the index"
+    )
+    parser.add_argument("operand", nargs="?", metavar="OPERAND", help="one operand of that instruction")
+    parser.add_argument("--format", choices=FORMATS, default="text", help="for a terminal (default), or markup")
+    add_options(parser, "target", "syntax", "mattr", "output", "json")
+
+
+def _operands(manual: Manual, pages: list[OperandPage]) -> Page:
+    blocks = (block for page in pages for block in doc.operand_page(manual, page))
+    return blocks, (doc.facts_record(page.facts) | {"users": page.users} for page in pages)
+
+
+def _operand_of(manual: Manual, name: str, wanted: str) -> Page:
+    uses = [use for variant in manual.variants(name) for use in variant.operands]
+    chosen = (use.facts for use in uses if wanted.lower() in (use.facts.name, use.label.replace(" ", "")))
+    if not (pages := [OperandPage(facts, [name]) for facts in {each.page: each for each in chosen}.values()]):
+        raise gpuisa.Error(f"{name} has no operand '{wanted}'; it has {either(use.facts.name for use in uses)}")
+    return _operands(manual, pages)
+
+
+def _page(manual: Manual, word: str | None, operand: str | None) -> Page:
+    if not word:
+        return doc.index_page(manual), (doc.summary_record(manual, name) for name in manual.names.values())
+    if name := manual.find(word):
+        records = (doc.variant_record(manual, name, each) for each in manual.variants(name))
+        return _operand_of(manual, name, operand) if operand else (doc.instruction_page(manual, name), records)
+    if not operand and (term := manual.terms.get(word.lower())):
+        return doc.term_page(term), [{"name": term.text, "meaning": " ".join(term.more)}]
+    others = manual.also_on(word)
+    if not operand and not others and (pages := manual.operands_called(word.lower())):
+        return _operands(manual, pages)
+    hint = f"; it is on {', '.join(others)}" if others else nearest(word, manual.names.values())
+    raise gpuisa.Error(f"{manual.name} has no instruction or operand '{word}'{hint}")
+
+
+def run(options: argparse.Namespace) -> int:
+    if not options.target:
+        raise UsageError("each target has its own pages: give one, such as -t sm_90")
+    manual = Manual(gpuisa.target(options.target, options.mattr, options.syntax))
+    blocks, records = _page(manual, options.name, options.operand)
+    with open_output(options.output) as output:
+        text = "".join(json.dumps(each) + "\n" for each in records) if options.json else render(blocks, options.format)
+        output.write(text.encode())
+    return 0

@@ -1,0 +1,161 @@
+"""AMD's instruction sets for the reference pages."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+
+from gpuisa.engine.codec import Codec, Mismatch
+from gpuisa.engine.codecs import Number
+from gpuisa.engine.expressions import Scope
+from gpuisa.engine.fields import Field
+from gpuisa.engine.form import Form, Slot
+from gpuisa.isa.amd import chips, summaries, syntax
+from gpuisa.isa.amd.accepted import findings, takes
+from gpuisa.isa.amd.images import ImageAddress, ImageData
+from gpuisa.isa.amd.memory import ExportSource
+from gpuisa.isa.amd.modifiers import Refused
+from gpuisa.isa.amd.operands import Literal, Operand
+from gpuisa.isa.amd.registers import VGPR, alignment
+from gpuisa.isa.amd.table import AmdTable
+from gpuisa.isa.guide import Guide, OperandFacts, Summary
+from gpuisa.isa.phrases import Phrase, phrases
+
+_RULES = {
+    "constant-bus": "Only so many scalar values, literals among them, reach one vector instruction: one before GFX10, "
+    "and two from then on, except in 64-bit shifts.",
+    "banks": "The two operations must read from different VGPR banks, and one result must be even and the other odd.",
+}
+_MOST_SETTINGS = 8
+"""Longer lists are on the operand's page."""
+_findings = cache(findings)
+
+
+def _size(codec: Codec) -> str:
+    if isinstance(codec, Operand):
+        return "16 bits" if codec.type.bits == 16 else "one dword" if codec.width == 1 else f"{codec.width} dwords"
+    if isinstance(codec, ImageAddress | ImageData):
+        return "as the modifiers ask"
+    bits = codec.bits if isinstance(codec, Literal) else sum(len(field.bits) for field in codec.fields)
+    return f"{bits} bit{'s' * (bits != 1)} in the instruction" if bits else "no bits: the opcode implies it"
+
+
+def _caveats(form: Form, slot: Slot) -> Iterator[str]:
+    codec = slot.codec
+    if isinstance(codec, Number) and (count := codec.limits[1] - codec.limits[0] + 1) < codec.fields[0].limit:
+        field_bits, value_bits = len(codec.fields[0].bits), (count - 1).bit_length()
+        yield f"The immediate field is {field_bits} bits wide, but only {value_bits}-bit values assemble."
+    if isinstance(codec, Operand) and ("src" in slot.name or "dual" in form.mnemonic):
+        is_scalar = bool(codec.takes - {"vgpr", "agpr", "inline"})
+        rules = (rule.name for rule in form.behaviour.rules if is_scalar or rule.name != "constant-bus")
+        yield from (_RULES[rule] for rule in rules if rule in _RULES)
+    if slot.name == "dmask":
+        yield "The data needs a register for each channel. An atomic takes 0x1, 0x3 or 0xf, and a gather one bit."
+    if slot.optional:
+        yield "It may be left out."
+
+
+def _registers(form: Form, word: int, is_spread: bool) -> int:
+    """The lowest registers; with `is_spread`, no two operands share one."""
+    free = dict.fromkeys("vas", 0)
+    for slot in form.slots:
+        codec = slot.codec
+        if isinstance(codec, ExportSource):
+            word |= codec.enable.mask
+        if not isinstance(codec, Operand):
+            continue
+        for bank in (bank for bank in free if bank in codec.registers.banks):
+            first = free[bank] + -free[bank] % alignment(codec.width)
+            first += slot.name == "vdsty" and not first % 2
+            text = f"{bank}[{first}:{first + codec.width - 1}]" + ".l" * (codec.halves and bank == "v")
+            if not isinstance(claim := codec.claim(text, Scope(0)), Mismatch):
+                word, free[bank] = word & ~claim.mask | claim.bits, (first + codec.width) * is_spread
+                break
+        else:
+            sort = min(codec.takes, default="")
+            if (code := codec.registers.samples(codec.width, present_only=True).get(sort, VGPR)) < VGPR:
+                word = codec.field.replace(word, code // codec.scale)
+    return word & ~form.mask | form.match
+
+
+class AmdGuide(Guide):
+    vendor, maker, line = "amd", "AMD", "AMD GCN, CDNA and RDNA"
+    table: AmdTable
+
+    def lineage(self) -> dict[str, list[str]]:
+        return chips.lineage()
+
+    def chip_name(self, target: str) -> str:
+        return target
+
+    def names(self) -> Iterable[str]:
+        return self.table.operations
+
+    def forms(self, name: str) -> Sequence[Form]:
+        return self.table.forms_of(name)
+
+    def meant(self, word: str) -> Iterable[str]:
+        return syntax.without_suffix(word)[0], *map(self.table.operation_name, self.table.spelled(word.lower()))
+
+    def summary(self, name: str) -> Summary:
+        return summaries.summary(name)
+
+    def words(self, form: Form) -> Iterator[int]:
+        choices = {"dmask": (1, 3, 15), "dim": (0, 1, 6), "a16": (0, 1)}
+        fields = [(form.layout[name], values) for name, values in choices.items() if name in form.named]
+        for is_spread in (True, False):
+            word = _registers(form, form.defaults, is_spread)
+            for values in itertools.product(*(values for _, values in fields)):
+                for (field, _), value in zip(fields, values, strict=True):
+                    word = field.replace(word, value) & ~form.mask | form.match
+                yield word
+
+    def is_operand(self, slot: Slot) -> bool:
+        return not isinstance(slot.codec, Refused)
+
+    def has_settings(self, field: Field, slot: Slot) -> bool:
+        is_named = field.limit <= _MOST_SETTINGS and not isinstance(slot.codec, Number | Refused)
+        return is_named and (bool(slot.codec.keywords) or len(field.bits) == 1)
+
+    def modifiers(self, form: Form) -> Iterable[str]:
+        return (slot.name for slot in form.slots if slot.codec.keywords and self.is_operand(slot))
+
+    def signature(self, form: Form, word: int) -> list[str]:
+        return [self._name(form, slot) for slot in form.positional]
+
+    def key_parts(self, form: Form, word: int) -> list[str]:
+        return [*form.mnemonic.split(f" {syntax.DUAL} "), *(slot.name for slot in (*form.positional, *form.required))]
+
+    @staticmethod
+    def _name(form: Form, slot: Slot) -> str:
+        """The offset of a scalar load is one operand to a programmer, though a register and a number differ in form."""
+        is_scalar_offset = form.encoding.startswith(("smem", "smrd")) and slot.name == "offset"
+        return "soffset" if is_scalar_offset and not slot.codec.keywords else slot.name
+
+    def _alternatives(self, form: Form, slot: Slot) -> list[tuple[Form, Slot]]:
+        if self._name(form, slot) != "soffset" or not form.encoding.startswith(("smem", "smrd")):
+            return [(form, slot)]
+        places = [(each, own) for each in self.forms(form.mnemonic) for own in each.positional]
+        offsets = [place for place in places if self._name(*place) == "soffset"]
+        return sorted(offsets, key=lambda place: not isinstance(place[1].codec, Operand))
+
+    def operand(self, form: Form, slot: Slot, word: int) -> OperandFacts:
+        name, places = self._name(form, slot), self._alternatives(form, slot)
+        halves = self.table.operation_name(form).split(f" {syntax.DUAL} ")
+        phrase = phrases(self.vendor, "operands").find(f"{halves[-name.endswith('y')]} {name}")
+        caveats = dict.fromkeys(each for place in places for each in _caveats(*place))
+        return _facts(name, phrase, tuple(own.codec for _, own in places), tuple(caveats))
+
+
+@cache
+def _facts(name: str, phrase: Phrase | None, codecs: tuple[Codec, ...], caveats: tuple[str, ...]) -> OperandFacts:
+    found = list(map(_findings, codecs))
+    refused = (text for _, texts in found for text in texts)
+    return OperandFacts(
+        name,
+        phrase.text if phrase else "",
+        _size(codecs[0]),
+        tuple(dict.fromkeys(each for accepted, _ in found for each in accepted)),
+        (*caveats, *(phrase.more if phrase else ())),
+        tuple(text for text in refused if not any(takes(codec, text) for codec in codecs)),
+        topic=phrase.key.pattern if phrase else "",
+    )

@@ -1,0 +1,118 @@
+"""SASS for the reference pages."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from gpuisa.engine.form import Form, Slot
+from gpuisa.engine.patterns import Blank, outline
+from gpuisa.isa.guide import UNKNOWN, Accepted, OperandFacts, Summary
+from gpuisa.isa.pattern_guide import PatternGuide, blanks
+from gpuisa.isa.phrases import phrases
+from gpuisa.isa.sass import names
+from gpuisa.isa.sass.control import Control
+from gpuisa.isa.sass.pattern import PartPattern
+from gpuisa.isa.sass.table import SassForm
+from gpuisa.isa.sass.values import FLOATS, REGISTER_FILES, Value
+
+_TERMS = {
+    "R": "register",
+    "UR": "uniform-register",
+    "P": "predicate",
+    "UP": "uniform-predicate",
+    "B": "convergence-barrier",
+    "SB": "scoreboard",
+    "pc": "label",
+    **dict.fromkeys(FLOATS, "float"),
+}
+_ACCESSES = {"r": "reads", "w": "writes", "rw": "reads and writes", "": "names"}
+_OTHERS = {
+    "I": ("integer", "A constant in the instruction."),
+    "FI": ("float", "A constant in the instruction."),
+    "L": ("target", "Where the branch goes."),
+    "N": ("name", "A choice from a fixed list, such as a special register or the shape of a texture."),
+}
+
+
+def _symbol(slot: Slot, word: int) -> str:
+    """`R`, `I`, `c[I][R+I]`; `N` for a name. Empty if the slot prints no operand."""
+    if not isinstance(slot.codec, PartPattern):
+        return "L"
+    text = ""
+    for piece in slot.codec.template(word) or ():
+        if isinstance(piece, Value):
+            kind = piece.kind
+            text += f"<{kind if kind in REGISTER_FILES else 'FI' if kind in FLOATS else 'L' if kind == 'pc' else 'I'}>"
+        else:
+            text += piece
+    kept = "".join(re.findall(r"<\w+>|[a-z]*\[|\]|(?<=>)\+|,(?=.*<)", re.sub(r"\.\w+", "", text.strip(", "))))
+    return re.sub("[<>]", "", kept) or "N" * bool(text.strip(", "))
+
+
+class SassGuide(PatternGuide):
+    vendor, maker, line = "sass", "NVIDIA", "NVIDIA SASS"
+
+    def lineage(self) -> dict[str, list[str]]:
+        tables = names.tables()
+        return {stem: [name for name in tables if tables[name] == stem != name] for stem in tables.values()}
+
+    def names(self) -> Iterable[str]:
+        return [*self.table.mnemonics(), *([self.table.bundle.header.mnemonic] if self.table.bundle else [])]
+
+    def summary(self, name: str) -> Summary:
+        found = phrases(self.vendor, "summaries").find(name)
+        if not found:
+            return UNKNOWN
+        twin = self.summary(name[1:]).text if "{}" in found.text else ""
+        return Summary(found.text.format(twin), found.section)
+
+    def words(self, form: Form) -> Iterator[int]:
+        if isinstance(form, SassForm):
+            return super().words(form)
+        assert self.table.bundle
+        bundle = self.table.bundle
+        return iter([sum(bundle.slice_at(at).put(bundle.default) for at in range(form.size, bundle.size, form.size))])
+
+    def with_bits(self, form: Form, word: int, mask: int, bits: int) -> int | None:
+        return super().with_bits(form, word, mask, bits) if isinstance(form, SassForm) else word & ~mask | bits
+
+    def is_operand(self, slot: Slot) -> bool:
+        is_silent = isinstance(slot.codec, PartPattern) and not any(map(outline, slot.codec.options))
+        return slot.name.startswith(("guard", "operand")) and not is_silent
+
+    def signature(self, form: Form, word: int) -> list[str]:
+        if not isinstance(form, SassForm):
+            return [slot.name for slot in form.slots if isinstance(slot.codec, Control)]
+        return list(filter(None, (_symbol(slot, word) for slot in form.slots if slot.name.startswith("operand"))))
+
+    def format_key(self, form: Form, word: int) -> str:
+        return ",".join(self.signature(form, word))
+
+    def term(self, blank: Blank) -> str:
+        assert isinstance(blank, Value)
+        return _TERMS.get(blank.kind, "integer")
+
+    def describe(self, form: Form, slot: Slot, word: int) -> tuple[str, str, str]:
+        if slot.name == "guard":
+            return "guard", "The instruction runs in the threads where this predicate is true.", "one bit"
+        symbol = _symbol(slot, word)
+        access, registers = form.usage(word).operands[form.slots.index(slot)]
+        if "[" in symbol:
+            if re.match(r"cx?\[", symbol):
+                return "constant", "A value in constant memory: the bank, then the offset in bytes.", "as the type"
+            return "address", "A place in memory, or a descriptor. Terms in one bracket are added.", "as the type"
+        if symbol not in _TERMS:
+            fields = (blank.field for blank in blanks(slot.codec)) if symbol != "L" else slot.codec.fields
+            bits = max((len(field.bits) for field in fields), default=0)
+            return *_OTHERS.get(symbol, _OTHERS["N"]), f"{bits} bits in the instruction" if bits else "no value"
+        name = _TERMS[symbol]
+        size = "one bit" if symbol.endswith("P") else f"{32 * max(len(registers), 1)} bits with the example's modifiers"
+        return name, f"{_ACCESSES[access].capitalize()} a {name.replace('-', ' ')}.", size
+
+    def operand(self, form: Form, slot: Slot, word: int) -> OperandFacts:
+        facts = super().operand(form, slot, word)
+        if slot.codec.branch:
+            field, scale, *_ = slot.codec.branch
+            reach = f"a label or an address, up to {field.limit // 2 * scale:#x} bytes away"
+            return replace(facts, accepts=(Accepted("label", reach, (hex(form.size), "0x0")),))
+        return facts

@@ -1,0 +1,1 @@
+"""The contents of the reference pages, read off the tables. `views` gives them their looks."""

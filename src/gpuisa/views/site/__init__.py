@@ -1,0 +1,1 @@
+"""The ISA viewer: static pages, and a server that adds a playground."""
