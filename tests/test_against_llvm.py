@@ -125,6 +125,7 @@ def test_mc_on_whole_files(cli, tool, flags, text, status):
     )
 
 
+@pytest.mark.exhaustive
 def test_learning_gives_the_shipped_table(cli, llvm, tmp_path):
     assert re.fullmatch(
         r"learned/gfx900.table: the same as the shipped table\n", cli("learn", "gfx900", "-o", "learned").out

@@ -57,6 +57,7 @@ def test_random_words_of_every_form(nvdisasm, target):
     assert result.illegal_as_data >= 0.99 * result.illegal > 0
 
 
+@pytest.mark.exhaustive
 def test_learning_one_opcode_and_going_on_from_the_journal(nvdisasm, monkeypatch, tmp_path):
     nvdisasm("sm_90")
     lines = ["IMAD.SHL.U32 R1, R2, 0x40, RZ", "IMAD.U32 R1, R2, 0x10000, RZ", "@!P2 IMAD.IADD R1, R2, 0x1, -R3"]

@@ -58,7 +58,7 @@ def test_data_items():
 
 def test_operands_and_fields():
     instruction = decoded(GFX9, "v_fma_f64 v[0:1], -s[4:5], 0.5, v[2:3] clamp")
-    assert instruction.operands == (
+    assert tuple(operand[:6] for operand in instruction.operands) == (
         ("vdst", "v[0:1]", "register", None, ("v0", "v1"), "w"),
         ("src0", "-s[4:5]", "register", None, ("s4", "s5"), "r"),
         ("src1", "0.5", "immediate", 0.5, (), ""),

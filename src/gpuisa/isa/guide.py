@@ -107,6 +107,10 @@ class Guide:
         """Whether it has a page of its own."""
         raise NotImplementedError
 
+    def operand_names(self) -> Iterable[str]:
+        """Every name that an operand may have, found without making the pages."""
+        raise NotImplementedError
+
     def signature(self, form: Form, word: int) -> list[str]:
         raise NotImplementedError
 

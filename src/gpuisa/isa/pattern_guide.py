@@ -47,6 +47,14 @@ def _modifiers(codec: Codec) -> list[str]:
     return [name for name in dict.fromkeys(re.findall(r"\.\w+", text)) if not _NO_NAME.search(name)]
 
 
+def _follows(codec: Codec, other: Codec) -> bool:
+    """Whether its text depends on a number that the other shows."""
+    return bool(
+        mask_of((*codec.context, *(each.field for each in blanks(codec))))
+        & mask_of(each.field for each in blanks(other))
+    )
+
+
 def _edges(blank: Blank) -> tuple[int, int]:
     """The words in which it has its lowest and its highest value."""
     field = blank.field
@@ -149,11 +157,9 @@ class PatternGuide(Guide):
         if not isinstance(pattern, Pattern):
             return OperandFacts(name, meaning, size, (Accepted("label", "a label", ()),), topic=meaning)
         tops = tuple(self._highest(form, blank, word) for blank in blanks(pattern))
-        own, others = (
-            mask_of(blank.field for each in form.slots if (each is slot) == is_own for blank in blanks(each.codec))
-            for is_own in (True, False)
-        )
-        return self._facts((name, meaning, size), pattern, word & pattern.mask, tops, bool(own & others))
+        others = [each.codec for each in form.slots if each is not slot and self.is_operand(each)]
+        is_tied = any(_follows(pattern, each) or _follows(each, pattern) for each in others)
+        return self._facts((name, meaning, size), pattern, word & pattern.mask, tops, is_tied)
 
     def _find_facts(
         self, words: tuple[str, str, str], pattern: Pattern, word: int, tops: Sequence[tuple[int, bool]], is_tied: bool

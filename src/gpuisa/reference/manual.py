@@ -126,7 +126,8 @@ class Manual:
         return pages
 
     def operands_called(self, name: str) -> list[OperandPage]:
-        return [page for page in self.operands.values() if page.facts.name == name]
+        pages = self.operands.values() if name in self.guide.operand_names() else ()
+        return [page for page in pages if page.facts.name == name]
 
     def uses_of(self, term: str) -> dict[str, OperandPage]:
         """Each way in which operands accept a term, with one that does."""

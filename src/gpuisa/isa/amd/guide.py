@@ -119,6 +119,9 @@ class AmdGuide(Guide):
     def modifiers(self, form: Form) -> Iterable[str]:
         return (slot.name for slot in form.slots if slot.codec.keywords and self.is_operand(slot))
 
+    def operand_names(self) -> Iterable[str]:
+        return {slot.name for form in self.table.forms() for slot in form.slots}
+
     def signature(self, form: Form, word: int) -> list[str]:
         return [self._name(form, slot) for slot in form.positional]
 

@@ -80,6 +80,9 @@ class SassGuide(PatternGuide):
         is_silent = isinstance(slot.codec, PartPattern) and not any(map(outline, slot.codec.options))
         return slot.name.startswith(("guard", "operand")) and not is_silent
 
+    def operand_names(self) -> Iterable[str]:
+        return "guard", "constant", "address", *_TERMS.values(), *(name for name, _ in _OTHERS.values())
+
     def signature(self, form: Form, word: int) -> list[str]:
         if not isinstance(form, SassForm):
             return [slot.name for slot in form.slots if isinstance(slot.codec, Control)]

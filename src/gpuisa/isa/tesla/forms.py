@@ -154,7 +154,9 @@ class TeslaForm(Form):
             else:
                 operands.append(("r", meanings.guard_registers(view) if slot.name == "guard" else ()))
         shown = {slot.name for slot in self.slots}
-        return Usage(operands, meanings.effects(view, [name for name in self.operation.operands if name not in shown]))
+        effects = meanings.effects(view, [name for name in self.operation.operands if name not in shown])
+        hidden_guard = () if "guard" in shown else meanings.guard_registers(view)
+        return Usage(operands, effects._replace(reads=effects.reads + hidden_guard))
 
     def fit(self, long: str, text: str, *, scope: Scope, suffix: "Suffix | None") -> "Encoded | Refusal":
         from gpuisa.engine.fit import Encoded, Refusal

@@ -1,6 +1,6 @@
 """Tesla for the reference pages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gpuisa.engine.form import Form, Slot
 from gpuisa.engine.patterns import Blank
@@ -53,6 +53,9 @@ class TeslaGuide(PatternGuide):
 
     def is_operand(self, slot: Slot) -> bool:
         return slot.name == "guard" or slot.name in _OPERANDS
+
+    def operand_names(self) -> Iterable[str]:
+        return "guard", *_OPERANDS
 
     def signature(self, form: Form, word: int) -> list[str]:
         slots = {slot.name: slot for slot in form.slots if slot.codec.text(word)}.values()
