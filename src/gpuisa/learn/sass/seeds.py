@@ -15,10 +15,12 @@ from gpuisa.learn.sass.fields import Study
 from gpuisa.learn.sass.nvdisasm import Answer, Nvdisasm
 from gpuisa.learn.sass.reading import FLAW
 
-_RANDOM_FILLS, _STUBBORN_FILLS = 11, 150
+_RANDOM_FILLS, _STUBBORN_FILLS, _MISSED_FILLS = 11, 150, 60
 _REPAIRS = 5
 _PER_PATTERN, _PRIME = 3, 1_000_000_007
 _ALWAYS = 7
+_OPERATIONS = 1 << 9
+_USUAL_SOURCES = (1, 4, 5, 9, 12, 13)
 
 Printed = list[tuple[int, str]]
 
@@ -101,6 +103,43 @@ def opcodes(generation: Generation, swept: Mapping[int, Printed], compiled: Mapp
         yield Opcode(mask, keys[0] & mask, printed, [word for key in keys for word in compiled.get(key, ())])
 
     return list(divide(0, keys))
+
+
+def with_missed(oracle: Nvdisasm, known: list[Opcode], legal: list[int]) -> list[Opcode]:
+    """Look harder for opcodes that are legal with few modifiers. `legal` has words of all the others.
+
+    The low bits of an opcode are the operation, and the top bits say where its sources are.
+    """
+    generation, rng = oracle.generation, random.Random(1)
+    if generation.is_bundled:
+        return known
+    field, modifiers, by_match = generation.opcode, LORE[generation].modifiers, {each.match: each for each in known}
+    have = set(map(field.get, legal))
+
+    def ask(words: list[int]) -> Iterator[int]:
+        for word, answer in zip(words, oracle.ask(words), strict=True):
+            if answer and not FLAW.search(answer[0]):
+                own = by_match.get(word & field.mask) or Opcode(field.mask, word & field.mask, [], [])
+                by_match[own.match] = own._replace(printed=[*own.printed, (word, answer[0])])
+                yield word
+
+    operations = sorted(set(range(_OPERATIONS)) - {opcode % _OPERATIONS for opcode in have})
+    guesses = [
+        field.replace(_sparse(rng, len(modifiers), index % 3) << modifiers.start, operation + sources * _OPERATIONS)
+        | generation.guard.put(_ALWAYS)
+        | PLAIN
+        for operation in operations
+        for sources in _USUAL_SOURCES
+        for index in range(_MISSED_FILLS)
+    ]
+    siblings = [
+        field.replace(word, sibling)
+        for word in (*legal, *ask(guesses))
+        for sibling in range(field.get(word) % _OPERATIONS, field.limit, _OPERATIONS)
+        if sibling not in have
+    ]
+    list(ask(siblings))
+    return [by_match[match] for match in sorted(by_match)]
 
 
 def _flaws(answer: Answer) -> int:
