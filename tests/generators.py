@@ -54,12 +54,12 @@ def words_near_forms(isa, seed, each):
                 if not field.mask & (form.mask | form.reserved) and rng.random() < 0.7:
                     value = rng.getrandbits(len(field.bits))
                     if field.limit == 512 and rng.random() < 0.7:
-                        value = rng.choice([value | 256, value | 256, 255])
-                    word = field.replace(word, value)
+                        value = rng.choice([value | 256, value & ~1 | 256, value & ~1 | 256, 255, 254])
+                    word = field.replace(word, value & ~1 if field.limit == 256 and rng.random() < 0.5 else value)
             if rng.random() < 0.15:
                 word ^= 1 << rng.choice(set_bits(form.reserved) or range(8 * form.size))
-            literal = rng.choice(LITERALS) if rng.random() < 0.5 else rng.getrandbits(rng.choice([16, 32]))
-            words.append((word | literal << 8 * form.size).to_bytes(20, "little"))
+            literal = rng.choice(LITERALS) if rng.random() < 0.5 else rng.getrandbits(rng.choice([16, 32, 64]))
+            words.append((word | literal << 8 * form.size).to_bytes(28, "little")[:20])
     return words
 
 
@@ -72,7 +72,8 @@ OPERANDS = """
     a0 0 1 -1 64 65 -16 -17 0x3800 0xffff 0x10000 0x3f000000 0xffffffff 0x100000000 0x3fe0000000000000 1+2 -32768
     -32769 0.0 -0.0 0.5 -4.0 1.5 0.15915494 0.15915494309189532 65504.0 1e10 1e-10 1e300 lit(1) lit(1.0) lit(0x12345)
     -v1 |v1| -|v1| abs(v1) neg(v1) sext(v1) -v1.h |v1.l| -v[2:3] -s2 |s2| -|s[2:3]| neg(1.0) abs(-1.5) neg(1) -|0.5|
-    sext(-1)
+    sext(-1) a1 a[0:1] a[1:2] a[4:7] a[16:31] acc2 v[2:3] v[1:4] v[8:15] v[16:31] v[4:9] s103 ttmp11 ttmp12 tma_lo
+    src_flat_scratch_base_lo src_flat_scratch_base_hi lit64(1) lit64(1.5) 0x123456789 1.1
 """.split()
 MODIFIERS = """
     clamp noclamp mul:2 div:2 mul:3 glc noglc slc dlc tfe lds gds idxen offen unorm da lwe a16 r128 d16 done compr vm
@@ -82,7 +83,11 @@ MODIFIERS = """
     quad_perm:[1,2,3,0] row_shl:1 row_shr:16 row_mirror row_bcast:15 wave_rol:1 row_share:3 row_xmask:15 row_mask:0x3
     bank_mask:1 bound_ctrl:0 bound_ctrl:1 fi:1 dpp8:[7,6,5,4,3,2,1,0] dst_sel:WORD_1 dst_unused:UNUSED_SEXT
     src0_sel:BYTE_2 src1_sel:WORD_0 format:22 format:[BUF_FMT_32_FLOAT]
-    format:[BUF_NUM_FORMAT_UINT,BUF_DATA_FORMAT_32] wait_exp:7 wait_vdst:15
+    format:[BUF_NUM_FORMAT_UINT,BUF_DATA_FORMAT_32] wait_exp:7 wait_vdst:15 addr64 scc sc0 sc1 nt nv scale_offset
+    th:TH_LOAD_NT th:TH_STORE_WB th:TH_ATOMIC_RETURN th:TH_ATOMIC_CASCADE_NT th:TH_LOAD_BYPASS scope:SCOPE_SE
+    scope:SCOPE_SYS cbsz:1 cbsz:4 abid:3 blgp:2 blgp:7 neg:[1,0,1] bitop3:0x96 byte_sel:1 byte_sel:3 scale_sel:7 index_key:1
+    index_key:3 matrix_a_fmt:MATRIX_FMT_FP4 matrix_b_scale:MATRIX_SCALE_ROW1 matrix_a_reuse matrix_b_reuse row_newbcast:1
+    wait_va_vdst:3 wait_vm_vsrc:1
 """.split()
 
 
@@ -101,7 +106,7 @@ def changed_line(rng, text):
     elif change < 0.95:
         pieces.insert(rng.choice([max(place, len(pieces) - 2), len(pieces)]), rng.choice(MODIFIERS))
     keywords = {modifier.partition(":")[0] for modifier in MODIFIERS} | {
-        "row_ror",
+        "row_ror", "matrix_b_fmt", "matrix_a_scale", "matrix_a_scale_fmt", "matrix_b_scale_fmt",
         "row_half_mirror",
         "wave_shl",
         "wave_shr",
@@ -109,7 +114,7 @@ def changed_line(rng, text):
     }
     leads = [" " if index == 0 or piece.partition(":")[0] in keywords else ", " for index, piece in enumerate(pieces)]
     halves[side] = mnemonic + "".join(lead + piece for lead, piece in zip(leads, pieces, strict=True))
-    return re.sub(r"^(exp \w+),", r"\1", " :: ".join(halves))
+    return re.sub(r"^(exp\w* \w+),", r"\1", " :: ".join(halves))
 
 
 def changed_lines(isa, seed, each):

@@ -8,7 +8,7 @@ from gpuisa.containers import amdgpu
 from gpuisa.engine.spelling import either, nearest
 from gpuisa.errors import AsmWarning, DecodeError, Error, TargetError
 from gpuisa.instruction import BundledInstruction, Instruction
-from gpuisa.isa.amd.chips import PROCESSORS, SYNTAXES, Chip, find_chip
+from gpuisa.isa.amd.chips import ALIASES, PROCESSORS, SYNTAXES, Chip, find_chip
 from gpuisa.isa.sass import names as sass_names
 from gpuisa.isa.tesla import names as tesla_names
 
@@ -116,7 +116,12 @@ def is_supported(name: str) -> bool:
 def canonical_name(name: str) -> str:
     """A target's name as its vendor spells it."""
     name = name.strip().lower()
-    return sass_names.canonical_name(name) or tesla_names.ALIASES.get(name, name)
+    processor, colon, modes = name.partition(":")
+    return (
+        sass_names.canonical_name(name)
+        or tesla_names.ALIASES.get(name)
+        or ALIASES.get(processor, processor) + colon + modes
+    )
 
 
 def target(name: str, features: str | None = "", syntax: str | None = None) -> Target:
@@ -170,8 +175,7 @@ def _amd_target(name: str, chip: Chip) -> Target:
     return Target(name, chip.features, chip.syntax, lambda: _amd_table(chip))
 
 
-@cache
 def _amd_table(chip: Chip) -> "Table":
-    from gpuisa.isa.amd.table import AmdTable
+    from gpuisa.isa.amd.table import amd_table
 
-    return AmdTable(chip)
+    return amd_table(chip)

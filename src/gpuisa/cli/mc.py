@@ -80,12 +80,24 @@ def _runs(text: str, errors: list[tuple[int, str]]) -> Iterator[_Run]:
     yield run
 
 
+def _as_llvm_reads(target: gpuisa.Target, data: bytes) -> Iterator[gpuisa.Instruction]:
+    """After bytes that do not decode, it goes on with the next dword, whatever their format says."""
+    start: int | None = 0
+    while start is not None:
+        items, start = target.disassemble(memoryview(data)[start:], start), None
+        for each in items:
+            yield each
+            if each.is_data and each.size > target._table.unit:
+                start = each.address + target._table.unit
+                break
+
+
 def _disassemble(target: gpuisa.Target, text: str, options: argparse.Namespace) -> Outcome:
     lines: list[str] = []
     errors: list[tuple[int, str]] = []
     warnings: list[tuple[int, str]] = []
     for run in _runs(text, errors):
-        for each in target.disassemble(run.data):
+        for each in _as_llvm_reads(target, bytes(run.data)):
             if each._form:
                 lines.append(mc.disassembled(each._form, each.bytes, each.text, options.show_encoding))
                 continue

@@ -79,7 +79,7 @@ class Decoder:
             if word & form.mask == form.match and (size := form.size_of(word)) <= len(code) - offset:
                 text = form_text(form, word, address + size)
                 if text is not None:
-                    return form, size, text
+                    return None if form.is_data else form, size, text
         data = bytes(code[offset : offset + self.table.unit])
         return None, len(data), show_data(data)
 

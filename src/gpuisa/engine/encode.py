@@ -53,6 +53,8 @@ class Encoder:
         except Mismatch as mismatch:
             raise AsmError(mismatch.reason, line, len(body) + 1) from None
         forms = self.table.spelled(mnemonic)
+        if not forms and (others := self.table.elsewhere(mnemonic)):
+            raise AsmError(f"this GPU has no instruction '{mnemonic}'; it is on {', '.join(others)}", line, column)
         if not forms:
             raise AsmError(f"unknown instruction '{mnemonic}'{nearest(mnemonic, self.table.mnemonics())}", line, column)
         refusals = []

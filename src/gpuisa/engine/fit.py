@@ -121,11 +121,8 @@ def fit(form: Form, pieces: list[str], scope: Scope, suffix: Suffix | None = Non
 def _unpinned(codec: Codec, claim: Claim, pinned: Claim) -> int:
     """The bits of a claim that the suffix leaves standing."""
     word = claim.bits & ~pinned.mask | pinned.bits
-    mask = claim.mask & ~pinned.mask
-    for tail in codec.tails:
-        if word & tail.mask != tail.match:
-            mask &= ~tail.field.mask
-    return mask
+    present = mask_of(tail.field for tail in codec.tails if word & tail.mask == tail.match)
+    return claim.mask & ~pinned.mask & ~(mask_of(tail.field for tail in codec.tails) & ~present)
 
 
 def _misplaced(slot: Slot, text: str, claim: Claim, last_named: Slot, operands: list[Written]) -> Mismatch | None:

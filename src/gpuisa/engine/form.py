@@ -76,6 +76,9 @@ class Form:
     Of two forms that match one word, the higher `priority` is tried first.
     """
 
+    is_data = False
+    """It is no instruction, and only gives the length and the text of an item of data."""
+
     def __init__(
         self,
         mnemonic: str,
@@ -130,8 +133,12 @@ class Form:
 
     def fields_of(self, word: int) -> list[Field]:
         """Every bit of `word`, each in exactly one field."""
-        tails = (tail.field for tail in self.tails if word & tail.mask == tail.match)
-        return [*self.fields, *dict.fromkeys(tails)]
+        tails = {
+            tail.field.bits[0]: tail.field
+            for tail in sorted(self.tails, key=lambda tail: tail.size)
+            if word & tail.mask == tail.match
+        }
+        return [*self.fields, *tails.values()]
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:

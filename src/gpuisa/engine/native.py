@@ -37,7 +37,7 @@ def _describe_slot(slot: Slot) -> tuple[object, ...]:
 
 def _describe_form(form: Form) -> tuple[object, ...]:
     slots = tuple(map(_describe_slot, form.slots))
-    return form, form.head.encode(), _packed(form.mask), _packed(form.match), form.size, slots
+    return None if form.is_data else form, form.head.encode(), _packed(form.mask), _packed(form.match), form.size, slots
 
 
 def _describe_step(step: Node | tuple[Form, ...]) -> tuple[object, ...]:

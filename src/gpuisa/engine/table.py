@@ -66,7 +66,7 @@ class Node:
         if pending:
             return Node(pending, found, self._seen)
         for first, second in combinations(found, 2):
-            if first.priority == second.priority and first.overlaps(second):
+            if first.priority == second.priority and first.overlaps(second) and not first.is_data:
                 raise TableError(f"{first} and {second} overlap, and neither has priority")
         return tuple(sorted(found, key=lambda form: -form.priority))
 
@@ -108,6 +108,10 @@ class Table:
 
     def mnemonics(self) -> Iterable[str]:
         raise NotImplementedError
+
+    def elsewhere(self, mnemonic: str) -> list[str]:
+        """The targets that have a mnemonic which this one lacks."""
+        return []
 
     def fit(self, form: Form, pieces: list[str], scope: "Scope", suffix: "Suffix | None") -> "Encoded | Refusal":
         """Encode a line's pieces with one form. This suits syntaxes in which each operand has one encoding."""

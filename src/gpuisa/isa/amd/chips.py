@@ -1,79 +1,68 @@
-"""The processors, and what sets their generations apart besides opcodes."""
+"""The processors, and their features."""
 
-from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from gpuisa.engine.spelling import either, nearest
 from gpuisa.errors import TargetError
-from gpuisa.isa.amd import encodings
+from gpuisa.isa.amd import generations as g
+from gpuisa.isa.amd.generations import Generation
 
 SYNTAXES = ("llvm", "llvm16")
 
 
-class Generation(NamedTuple):
-    level: int
-    encodings: Callable[[], list[encodings.Encoding]]
-    sgprs: int
-    specials: Mapping[int, str]
-    """The 32-bit registers with names of their own, by operand code."""
-    absent: frozenset[str]
-    """Of those, the ones that LLVM prints but the hardware lacks."""
-    counters: Mapping[str, str]
-    """The bits of each counter in `s_waitcnt`."""
-    constant_bus: int
-    features: Mapping[str, bool]
-    """The features that can be switched, with their defaults."""
+class Model(NamedTuple):
+    """Processors that encode alike, and so share a table."""
+
+    generation: Generation
+    parent: str | None
+    others: str = ""
 
 
-_SPECIALS = {
-    106: "vcc_lo",
-    107: "vcc_hi",
-    126: "exec_lo",
-    127: "exec_hi",
-    230: "src_flat_scratch_base_lo",
-    231: "src_flat_scratch_base_hi",
-    235: "src_shared_base",
-    236: "src_shared_limit",
-    237: "src_private_base",
-    238: "src_private_limit",
-    239: "src_pops_exiting_wave_id",
-    251: "src_vccz",
-    252: "src_execz",
-    253: "src_scc",
-    254: "src_lds_direct",
+MODELS = {
+    "gfx600": Model(g.GFX6, None, "gfx601 gfx602"),
+    "gfx700": Model(g.GFX7, "gfx600", "gfx701 gfx702 gfx703 gfx704 gfx705"),
+    "gfx803": Model(g.GFX8, "gfx700", "gfx802 gfx805"),
+    "gfx801": Model(g.GFX8_XNACK, "gfx803"),
+    "gfx810": Model(g.GFX8_XNACK, "gfx801"),
+    "gfx900": Model(g.GFX9, "gfx803", "gfx902 gfx909 gfx90c"),
+    "gfx9-generic": Model(g.GFX9, "gfx900"),
+    "gfx904": Model(g.GFX9, "gfx900"),
+    "gfx906": Model(g.GFX9, "gfx904"),
+    "gfx908": Model(g.CDNA1, "gfx906"),
+    "gfx90a": Model(g.CDNA2, "gfx908"),
+    "gfx942": Model(g.CDNA3, "gfx90a"),
+    "gfx9-4-generic": Model(g.CDNA3, "gfx942"),
+    "gfx950": Model(g.CDNA4, "gfx942"),
+    "gfx1010": Model(g.GFX10, "gfx900", "gfx10-1-generic"),
+    "gfx1011": Model(g.GFX10, "gfx1010", "gfx1012"),
+    "gfx1013": Model(g.GFX10, "gfx1010"),
+    "gfx1030": Model(g.GFX10_3, "gfx1011", "gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx10-3-generic"),
+    "gfx1100": Model(g.GFX11, "gfx1030", "gfx1101 gfx1102 gfx1103 gfx11-generic"),
+    "gfx1150": Model(g.GFX11, "gfx1100", "gfx1151 gfx1152 gfx1153"),
+    "gfx1200": Model(g.GFX12, "gfx1150", "gfx1201 gfx12-generic"),
+    "gfx1250": Model(g.GFX12_5, "gfx1200"),
+    "gfx1251": Model(g.GFX12_5, "gfx1250"),
 }
-_LATER = frozenset({"src_flat_scratch_base_lo", "src_flat_scratch_base_hi"})
-
-GFX9 = Generation(
-    level=9,
-    encodings=encodings.gfx9,
-    sgprs=102,
-    specials=_SPECIALS
-    | {
-        102: "flat_scratch_lo",
-        103: "flat_scratch_hi",
-        104: "xnack_mask_lo",
-        105: "xnack_mask_hi",
-        124: "m0",
-        125: "null",
-    },
-    absent=_LATER | {"null"},
-    counters={"vmcnt": "0-3,14-15", "expcnt": "4-6", "lgkmcnt": "8-11"},
-    constant_bus=1,
-    features={},
-)
-GFX11 = Generation(
-    level=11,
-    encodings=encodings.gfx11,
-    sgprs=106,
-    specials=_SPECIALS | {124: "null", 125: "m0"},
-    absent=_LATER | {"src_pops_exiting_wave_id", "src_vccz", "src_execz"},
-    counters={"vmcnt": "10-15", "expcnt": "0-2", "lgkmcnt": "4-9"},
-    constant_bus=2,
-    features={"wavefrontsize64": False, "real-true16": True},
-)
-
-PROCESSORS = {"gfx900": GFX9, "gfx1100": GFX11}
+PROCESSORS = {name: first for first, model in MODELS.items() for name in (first, *model.others.split())}
+"""The model of each."""
+ALIASES = {
+    alias: processor
+    for processor, aliases in {
+        "gfx600": "tahiti",
+        "gfx601": "pitcairn verde",
+        "gfx602": "hainan oland",
+        "gfx700": "kaveri",
+        "gfx701": "hawaii",
+        "gfx703": "kabini mullins",
+        "gfx704": "bonaire",
+        "gfx801": "carrizo",
+        "gfx802": "iceland tonga",
+        "gfx803": "fiji polaris10 polaris11",
+        "gfx805": "tongapro",
+        "gfx810": "stoney",
+    }.items()
+    for alias in aliases.split()
+}
 
 # These change how code runs or is compiled, not how it is encoded.
 _MODES = ("xnack", "sramecc")
@@ -85,16 +74,17 @@ class Chip(NamedTuple):
     """A processor with its features settled, in one syntax."""
 
     processor: str
+    """The first of its model."""
     wave64: bool
     true16: bool
     syntax: str
 
     @property
     def generation(self) -> Generation:
-        return PROCESSORS[self.processor]
+        return MODELS[self.processor].generation
 
     @property
-    def level(self) -> int:
+    def level(self) -> float:
         return self.generation.level
 
     @property
@@ -110,11 +100,6 @@ class Chip(NamedTuple):
         return (f"{name}_lo", f"{name}_hi") if self.wave64 else (f"{name}_lo",)
 
 
-def lineage() -> dict[str, list[str]]:
-    """The processors that differ, each with those that are the same."""
-    return {name: [] for name in PROCESSORS}
-
-
 def find_chip(name: str, features: str = "", syntax: str | None = None) -> Chip:
     """The chip for a target such as `gfx900:xnack-`, and features as llvm-mc's `-mattr` takes them."""
     processor, *modes = name.split(":")
@@ -126,7 +111,7 @@ def find_chip(name: str, features: str = "", syntax: str | None = None) -> Chip:
     syntax = (syntax or SYNTAXES[0]).lower()
     if syntax not in SYNTAXES:
         raise TargetError(f"unknown syntax '{syntax}' for {processor}; expected {either(SYNTAXES)}")
-    switchable = PROCESSORS[processor].features
+    switchable = MODELS[PROCESSORS[processor]].generation.features
     settled = _FIXED_FEATURES | dict(switchable)
     asked: dict[str, bool] = {}
     for item in filter(None, features.lower().replace(",", " ").split()):
@@ -143,4 +128,4 @@ def find_chip(name: str, features: str = "", syntax: str | None = None) -> Chip:
         if feature not in switchable and asked[feature] != settled[feature]:
             raise TargetError(f"{processor} cannot switch {feature} {'on' if asked[feature] else 'off'}")
         settled[feature] = asked[feature]
-    return Chip(processor, settled["wavefrontsize64"], settled["real-true16"], syntax)
+    return Chip(PROCESSORS[processor], settled["wavefrontsize64"], settled["real-true16"], syntax)

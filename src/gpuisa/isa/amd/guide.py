@@ -1,21 +1,19 @@
 """AMD's instruction sets for the reference pages."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from gpuisa.engine.codec import Codec, Mismatch
+from gpuisa.engine.codec import Codec
 from gpuisa.engine.codecs import Number
-from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import Field
 from gpuisa.engine.form import Form, Slot
-from gpuisa.isa.amd import chips, summaries, syntax
+from gpuisa.isa.amd import summaries, syntax
 from gpuisa.isa.amd.accepted import findings, takes
+from gpuisa.isa.amd.chips import MODELS, PROCESSORS
+from gpuisa.isa.amd.examples import example_words
 from gpuisa.isa.amd.images import ImageAddress, ImageData
-from gpuisa.isa.amd.memory import ExportSource
-from gpuisa.isa.amd.modifiers import Refused
+from gpuisa.isa.amd.modifiers import Idle, Refused
 from gpuisa.isa.amd.operands import Literal, Operand
-from gpuisa.isa.amd.registers import VGPR, alignment
 from gpuisa.isa.amd.table import AmdTable
 from gpuisa.isa.guide import Guide, OperandFacts, Summary
 from gpuisa.isa.phrases import Phrase, phrases
@@ -54,35 +52,15 @@ def _caveats(form: Form, slot: Slot) -> Iterator[str]:
         yield "It may be left out."
 
 
-def _registers(form: Form, word: int, is_spread: bool) -> int:
-    """The lowest registers; with `is_spread`, no two operands share one."""
-    free = dict.fromkeys("vas", 0)
-    for slot in form.slots:
-        codec = slot.codec
-        if isinstance(codec, ExportSource):
-            word |= codec.enable.mask
-        if not isinstance(codec, Operand):
-            continue
-        for bank in (bank for bank in free if bank in codec.registers.banks):
-            first = free[bank] + -free[bank] % alignment(codec.width)
-            first += slot.name == "vdsty" and not first % 2
-            text = f"{bank}[{first}:{first + codec.width - 1}]" + ".l" * (codec.halves and bank == "v")
-            if not isinstance(claim := codec.claim(text, Scope(0)), Mismatch):
-                word, free[bank] = word & ~claim.mask | claim.bits, (first + codec.width) * is_spread
-                break
-        else:
-            sort = min(codec.takes, default="")
-            if (code := codec.registers.samples(codec.width, present_only=True).get(sort, VGPR)) < VGPR:
-                word = codec.field.replace(word, code // codec.scale)
-    return word & ~form.mask | form.match
-
-
 class AmdGuide(Guide):
     vendor, maker, line = "amd", "AMD", "AMD GCN, CDNA and RDNA"
     table: AmdTable
 
     def lineage(self) -> dict[str, list[str]]:
-        return chips.lineage()
+        return {name: model.others.split() for name, model in MODELS.items()}
+
+    def predecessor(self) -> str | None:
+        return MODELS[PROCESSORS[self.target]].parent
 
     def chip_name(self, target: str) -> str:
         return target
@@ -100,17 +78,10 @@ class AmdGuide(Guide):
         return summaries.summary(name)
 
     def words(self, form: Form) -> Iterator[int]:
-        choices = {"dmask": (1, 3, 15), "dim": (0, 1, 6), "a16": (0, 1)}
-        fields = [(form.layout[name], values) for name, values in choices.items() if name in form.named]
-        for is_spread in (True, False):
-            word = _registers(form, form.defaults, is_spread)
-            for values in itertools.product(*(values for _, values in fields)):
-                for (field, _), value in zip(fields, values, strict=True):
-                    word = field.replace(word, value) & ~form.mask | form.match
-                yield word
+        return example_words(form)
 
     def is_operand(self, slot: Slot) -> bool:
-        return not isinstance(slot.codec, Refused)
+        return not isinstance(slot.codec, Refused | Idle)
 
     def has_settings(self, field: Field, slot: Slot) -> bool:
         is_named = field.limit <= _MOST_SETTINGS and not isinstance(slot.codec, Number | Refused)

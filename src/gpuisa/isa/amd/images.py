@@ -6,7 +6,7 @@ from gpuisa.engine.codec import Claim, Codec, Meaning, Mismatch
 from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import Field, Layout
 from gpuisa.engine.spelling import either
-from gpuisa.isa.amd.registers import VGPR, Register, RegisterFile
+from gpuisa.isa.amd.registers import AGPR, VGPR, Register, RegisterFile
 
 Shape = tuple[int, ...]
 """The width of each register tuple in an address."""
@@ -15,14 +15,12 @@ DIMENSIONS = ("1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY", "2D_MSAA", "2D_M
 _SHAPE_BITS = 6
 
 
-def _vgprs(register: Register | None, accepts: str) -> Register:
-    if not register or register.code < VGPR or register.half:
+def _vgprs(register: Register | None, accepts: str, is_aligned: bool, may_be_acc: bool = False) -> Register:
+    if not register or register.code < VGPR or register.half or (register.code >= AGPR and not may_be_acc):
         raise Mismatch(expected=accepts)
+    if is_aligned and register.code % 2 and register.width > 1:
+        raise Mismatch("on this GPU, the registers of an image instruction must start at an even one")
     return register
-
-
-def _spell(first: int, width: int) -> str:
-    return f"v{first}" if width == 1 else f"v[{first}:{first + width - 1}]"
 
 
 class ImageData(Codec):
@@ -33,31 +31,40 @@ class ImageData(Codec):
 
     def __init__(self, registers: RegisterFile, layout: Layout, widths: Sequence[int], traits: Sequence[str]) -> None:
         self.registers, self.layout, self.widths, self.traits = registers, layout, widths, traits
-        self.fields, self.context = (layout["vdata"],), tuple(layout[name] for name in ("dmask", "d16", "tfe"))
+        self.acc = layout.fields.get("acc")
+        self.fields = (layout["vdata"], *filter(None, [self.acc]))
+        self.sizes = [layout.fields.get(name) or Field(name, ()) for name in ("dmask", "d16", "tfe")]
+        self.context = tuple(field for field in self.sizes if field.bits)
 
     def needed(self, word: int) -> int:
-        dmask, d16, tfe = (field.get(word) for field in self.context)
-        channels = 4 if "gather" in self.traits else dmask.bit_count() or 1
+        dmask, d16, tfe = (field.get(word) for field in self.sizes)
+        channels = (
+            self.widths[0] if "fixed" in self.traits else 4 if "gather" in self.traits else dmask.bit_count() or 1
+        )
         return ((channels + 1) // 2 if d16 and "d16" in self.traits else channels) + (tfe and "tfe" in self.traits)
 
     def _width(self, word: int) -> int:
         return self.needed(word) if self.needed(word) in self.widths else self.widths[0]
 
-    def show(self, word: int) -> str:
-        return _spell(self.fields[0].get(word), self._width(word))
+    def show(self, word: int) -> str | None:
+        return self.registers.spell(self._code(word), self._width(word))
+
+    def _code(self, word: int) -> int:
+        return (AGPR if self.acc and word & self.acc.mask else VGPR) + self.fields[0].get(word)
 
     def parse(self, text: str, scope: Scope) -> Claim:
-        code, width, _ = _vgprs(self.registers.parse(text, scope), self.accepts)
+        code, width, _ = _vgprs(self.registers.parse(text, scope), self.accepts, bool(self.acc), bool(self.acc))
         if width not in self.widths:
             raise Mismatch(expected=self.accepts)
-        return Claim.of(self.fields[0], code - VGPR)._replace(shape=width)
+        claim = Claim.of(self.fields[0], code % VGPR)._replace(shape=width)
+        return claim.plus(self.acc, code >= AGPR) if self.acc else claim
 
     def confirm(self, claim: Claim, word: int) -> None:
         if claim.shape != self.needed(word):
             raise Mismatch(f"dmask, d16 and tfe ask for {self.needed(word)} data registers, not {claim.shape}")
 
     def meaning(self, word: int) -> Meaning:
-        return Meaning("register", None, self.registers.dwords(VGPR + self.fields[0].get(word), self._width(word)))
+        return Meaning("register", None, self.registers.dwords(self._code(word), self._width(word)))
 
     @property
     def accepts(self) -> str:
@@ -80,10 +87,15 @@ class ImageAddress(Codec):
 
     def __init__(self, registers: RegisterFile, layout: Layout, shapes: Sequence[str], also: Sequence[int]) -> None:
         self.registers, self.also = registers, also
-        self.fields = tuple(field for name, field in sorted(layout.fields.items()) if name.startswith("vaddr"))
+        self.fields = tuple(
+            layout[name]
+            for name in sorted(layout.fields, key=lambda name: (len(name), name))
+            if name.startswith("vaddr")
+        )
         self.shapes = [parse_shape(shape.rstrip("!"), len(self.fields)) for shape in shapes]
         self.valid = [not shape.endswith("!") for shape in shapes]
         self.context = (layout["dim"], layout["a16"]) if len(shapes) > 1 else ()
+        self.is_aligned, self.is_always_list = "acc" in layout.fields, len(self.fields) > 1 and "nsa" in layout.fields
         self.selector = Field("shape", [bit for field in self.context for bit in field.bits])
 
     def _tuples(self, word: int) -> list[tuple[int, int]]:
@@ -93,21 +105,21 @@ class ImageAddress(Codec):
         ]
 
     def show(self, word: int) -> str:
-        text = ", ".join(_spell(*each) for each in self._tuples(word))
-        return f"[{text}]" if len(self.fields) > 1 else text
+        texts = [self.registers.spell(VGPR + first, width) or "" for first, width in self._tuples(word)]
+        return f"[{', '.join(texts)}]" if self.is_always_list or len(texts) > 1 else texts[0]
 
     def parse(self, text: str, scope: Scope) -> Claim:
         is_list = text.startswith("[") and text.endswith("]")
         members: Sequence[Register | None] = (
             self.registers.parse_each(text, scope) if is_list else [self.registers.parse(text, scope)]
         )
-        if (len(members) > 1) != (len(self.fields) > 1):
+        if self.is_always_list if len(members) == 1 else len(self.fields) == 1:
             raise Mismatch(expected=self.accepts)
         if len(members) > len(self.fields):
             raise Mismatch(f"an address has at most {len(self.fields)} parts; the last may be a range")
         claim, widths = Claim(0, 0), []
         for field, member in zip(self.fields, members, strict=False):
-            code, width, _ = _vgprs(member, self.accepts)
+            code, width, _ = _vgprs(member, self.accepts, self.is_aligned)
             claim = claim.plus(field, code - VGPR)
             widths.append(width)
         return claim._replace(shape=_fingerprint(widths), echo=text if len(widths) == 1 and not is_list else "")

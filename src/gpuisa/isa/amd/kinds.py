@@ -26,22 +26,33 @@ class Site(NamedTuple):
 
 # Registers and constants: `field:type:class`, then traits.
 
-_SCALAR_REGISTERS = frozenset(SORTS) - {"vgpr", "lds", "inline", "literal"}
+_SCALAR_REGISTERS = frozenset(SORTS) - {"vgpr", "agpr", "lds", "inline", "literal"}
 CLASSES = {
     "vgpr": frozenset({"vgpr"}),
+    "agpr": frozenset({"agpr"}),
+    "vector": frozenset({"vgpr", "agpr"}),
     "sgpr": frozenset({"sgpr"}),
     "sreg": _SCALAR_REGISTERS,
     "scalar": _SCALAR_REGISTERS | {"inline", "literal"},
-    "any": frozenset(SORTS) - {"lds"},
+    "any": frozenset(SORTS) - {"lds", "agpr"},
 }
-SCALES = {"sbase": 2, "srsrc": 4, "ssamp": 4}
+_SCALES = {"sbase": 2, "srsrc": 4, "ssamp": 4}
+_INDEXES = {"vdst": "3", **{f"src{index}{side}": f"{index}{side}" for index in range(3) for side in ("", "x", "y")}}
+_MAY_BE_AGPRS = ("vdst", "addr", "vdata", "data0", "data1", "src2")
 _SWITCH_FIELDS = {"neg": ("neg", "neg_lo"), "abs": ("abs", "neg_hi"), "sext": ("sext", "neg"), "half": ("op_sel",)}
+
+
+def scale_of(field: Field) -> int:
+    """A field that is too short for all SGPRs counts them in tuples."""
+    return _SCALES.get(field.name, 1) if len(field.bits) < 7 else 1
 
 
 def switch_field(layout: Layout, operand: str, trait: str) -> Field | None:
     """The bit that would give an operand a trait."""
-    index = {"src0": 0, "src1": 1, "src2": 2, "vdst": 3}.get(operand)
-    return next(filter(None, (layout.fields.get(f"{stem}{index}") for stem in _SWITCH_FIELDS[trait])), None)
+    if trait == "acc" and operand in _MAY_BE_AGPRS:
+        return layout.fields.get("acc")
+    names = (f"{stem}{_INDEXES.get(operand, '?')}" for stem in _SWITCH_FIELDS.get(trait, (trait,)))
+    return next(filter(None, map(layout.fields.get, names)), None)
 
 
 def _sorts(text: str) -> frozenset[str]:
@@ -61,7 +72,7 @@ def register_codec(name: str, site: Site) -> Operand:
         _sorts(class_text), traits.get("marks", none), traits.get("fails", none), "".join(traits.get("llvm", none))
     )
     layout = site.layout
-    if name == "vdsty":
+    if name == "vdsty" and len(layout[name].bits) < 8:
         return SecondDestination(site.registers, layout[name], layout["vdstx"], accepted)
     return Operand(
         site.registers,
@@ -73,9 +84,11 @@ def register_codec(name: str, site: Site) -> Operand:
             *(switch_field(layout, name, trait) if trait in traits else None for trait in Switches._fields)
         ),
         halves="half" in traits or "half7" in traits,
-        scale=SCALES.get(name, 1),
+        scale=scale_of(layout[name]),
         literal=layout.fields.get("literal"),
+        literal64=layout.fields.get("literal64"),
         refused=traits.get("refuses", none),
+        idle=traits.get("idle", none),
     )
 
 
@@ -92,7 +105,6 @@ _DEPENDENCY_COUNTERS = {
     "depctr_va_vcc": "1",
     "depctr_vm_vsrc": "2-4",
 }
-_HWREG_ALIASES = {"HW_REG_HW_ID1": "HW_REG_HW_ID"}
 
 Maker = Callable[[Site], Codec]
 
@@ -105,8 +117,14 @@ def _flag(name: str, kind: type[Flag] = Flag) -> Maker:
     return lambda site: kind(site.layout[name], name, f"no{name}")
 
 
-def _number(name: str) -> Maker:
-    return lambda site: Number(site.layout[name], name)
+def _number(name: str, always: bool = False, keyword: str = "") -> Maker:
+    """The token may give the highest value."""
+
+    def make(site: Site) -> Codec:
+        limits = next(((0, int(each)) for each in site.arguments if each.isdigit()), None)
+        return Number(site.layout[name], keyword or name, limits=limits, always=always)
+
+    return make
 
 
 def _bit_list(name: str) -> Maker:
@@ -116,13 +134,53 @@ def _bit_list(name: str) -> Maker:
         refused = [
             place for place, index in zip(places, indices.split(","), strict=True) if place and index.endswith("!")
         ]
-        return modifiers.BitList(name, places, usual=int("ones" in traits), refused=refused, strict="strict" in traits)
+        return modifiers.BitList(
+            KEYWORDS.get(name, name),
+            places,
+            usual=int("ones" in traits),
+            refused=refused,
+            strict="strict" in traits,
+            always="always" in traits,
+        )
 
     return make
 
 
-def _smem_offset(keyword: str, limits: tuple[int, int] | None) -> Maker:
-    return lambda site: Number(site.layout["offset"], keyword, spell=hex, is_signed=True, limits=limits, always=True)
+def _positive(field: Field) -> tuple[int, int]:
+    return 0, field.limit // 2 - 1
+
+
+def _smem_offset(keyword: str, is_unsigned: bool) -> Maker:
+    def make(site: Site) -> Codec:
+        field = site.layout["offset"]
+        limits = _positive(field) if is_unsigned else None
+        return Number(field, keyword, spell=hex, is_signed=True, limits=limits, always=True)
+
+    return make
+
+
+def _flat_offset(site: Site) -> Codec:
+    field = site.layout["offset"]
+    return Number(field, "offset", limits=_positive(field), also="inst_offset")
+
+
+def _buffer_offset(site: Site) -> Codec:
+    field = site.layout["buffer_offset"]
+    return Number(field, "offset", is_signed=True, limits=_positive(field))
+
+
+def _choice(name: str, prefix: str, names: str) -> Maker:
+    """The first of the names is the default, and is not printed."""
+    return lambda site: modifiers.Setting(site.layout[name], name, [prefix + each for each in names.split()])
+
+
+def _hint(kind: str) -> Maker:
+    return lambda site: memory.TemporalHint(site.layout["th"], site.layout["scope"], kind)
+
+
+def _dependency_counters(site: Site) -> Codec:
+    counters = {name: bits for name, bits in _DEPENDENCY_COUNTERS.items() if "hold" not in name or site.chip.level > 10}
+    return symbolic.Counters(site.layout["simm16"], counters, hex_if_stray=True)
 
 
 def _selection(name: str) -> Maker:
@@ -146,11 +204,7 @@ def _bound_control(site: Site) -> Codec:
 
 def _hardware_register(site: Site) -> Codec:
     names = site.names("hwreg")
-    aliases = {
-        _HWREG_ALIASES[name]: number
-        for number, name in names.items()
-        if name in _HWREG_ALIASES and site.chip.level == 10
-    }
+    aliases = {name: number for number, each in site.names("hwreg_also").items() for name in each.split()}
     return symbolic.HardwareRegister(site.layout["simm16"], names, aliases)
 
 
@@ -160,7 +214,9 @@ def _message(field: str) -> Maker:
 
 def _buffer_format(site: Site) -> Codec:
     names = site.names("format")
-    return memory.BufferFormat(site.layout["format"], names, memory.format_pairs(names) if names else None)
+    return memory.BufferFormat(
+        site.layout["format"], names, memory.format_pairs(names) if names else None, site.chip.level
+    )
 
 
 def _dimension(site: Site) -> Codec:
@@ -188,25 +244,13 @@ def _parameter(site: Site) -> Codec:
     return Choice(field, {0: "p10", 1: "p20", 2: "p0"}, unnamed=lambda value: f"invalid_param_{value}")
 
 
-_FLAGS = (
-    "clamp",
-    "high",
-    "glc",
-    "slc",
-    "dlc",
-    "tfe",
-    "lwe",
-    "unorm",
-    "da",
-    "a16",
-    "r128",
-    "d16",
-    "done",
-    "compr",
-    "vm",
-    "row_en",
-)
-BIT_LISTS = ("op_sel", "op_sel_hi", "neg_lo", "neg_hi")
+_FLAGS = """
+    clamp high glc slc dlc scc sc0 sc1 nt nv scale_offset addr64 tfe lwe unorm da a16 r128 d16 done compr vm row_en
+    matrix_a_reuse matrix_b_reuse
+""".split()
+BIT_LISTS = ("op_sel", "op_sel_hi", "neg_lo", "neg_hi", "negate")
+KEYWORDS = {"negate": "neg"}
+"""Where a list is not called as its fields are."""
 KINDS: dict[str, Maker] = {
     **{name: _flag(name) for name in (*_FLAGS, "idxen", "offen")},
     **{name: _flag(name, modifiers.AddressedByM0) for name in ("gds", "lds")},
@@ -225,7 +269,7 @@ KINDS: dict[str, Maker] = {
     "endpgm": lambda site: Number(site.layout["simm16"], spell=lambda value: str(value or "")),
     "branch": lambda site: Destination(Branch(site.layout["simm16"], 4), 4),
     "waitcnt": lambda site: symbolic.Counters(site.layout["simm16"], site.chip.generation.counters),
-    "depctr": lambda site: symbolic.Counters(site.layout["simm16"], _DEPENDENCY_COUNTERS, hex_if_stray=True),
+    "depctr": _dependency_counters,
     "delay": lambda site: symbolic.Delay(site.layout["simm16"]),
     "version": lambda site: symbolic.Version(site.layout["simm16"], site.names("version")),
     "hwreg": _hardware_register,
@@ -236,29 +280,47 @@ KINDS: dict[str, Maker] = {
     "imm32": lambda site: Literal(site.layout["literal"], 32, plain=True),
     # Vector ALU
     "k32": lambda site: Literal(site.layout["literal"], 32),
+    "k64": lambda site: Literal(site.layout["literal64"], 64),
+    "bitop3": lambda site: Number(
+        site.layout["bitop3"], "bitop3", spell=lambda value: hex(value) if value > 10 else str(value)
+    ),
+    "index_key_bit": _number("index_key_bit", keyword="index_key"),
+    "byte_sel_source": _number("byte_sel_source", keyword="byte_sel"),
+    **{name: _number(name) for name in ("byte_sel", "scale_sel", "index_key", "cbsz", "abid", "blgp")},
+    **{f"matrix_{each}_fmt": _choice(f"matrix_{each}_fmt", "MATRIX_FMT_", "FP8 BF8 FP6 BF6 FP4") for each in "ab"},
+    **{f"matrix_{each}_scale": _choice(f"matrix_{each}_scale", "MATRIX_SCALE_", "ROW0 ROW1") for each in "ab"},
+    **{
+        f"matrix_{each}_scale_fmt": _choice(f"matrix_{each}_scale_fmt", "MATRIX_SCALE_FMT_", "E8 E5M3 E4M3")
+        for each in "ab"
+    },
     "k16": lambda site: Literal(site.layout["literal"], 16),
     "omod": lambda site: modifiers.Keyed(
         site.layout["omod"], {("mul", 1): 0, ("mul", 2): 1, ("mul", 4): 2, ("div", 1): 0, ("div", 2): 3}
     ),
     "dst_unused": lambda site: modifiers.UnusedBits(site.layout["dst_unused"], site.layout["vdst"]),
     "dpp_ctrl": lambda site: modifiers.DppControl(site.layout["dpp_ctrl"], site.chip.level),
+    "dpp64_ctrl": lambda site: modifiers.DppControl(site.layout["dpp_ctrl"], site.chip.level, is_double=True),
     "bound_ctrl": _bound_control,
     "fi": lambda site: modifiers.Keyed(site.layout["fi"], {("fi", 0): 0, ("fi", 1): 1}),
     "dpp8": lambda site: modifiers.Dpp8(site.layout["dpp8"]),
     "dpp8_fi": lambda site: modifiers.Keyed(site.layout["fi"], {("fi", 0): 1, ("fi", 1): 2}, quiet=1),
     "attr": lambda site: modifiers.Attribute(site.layout["attr"]),
     "parameter": _parameter,
-    "wait_exp": lambda site: Number(site.layout["wait_exp"], "wait_exp", always=True),
-    "wait_vdst": lambda site: Number(site.layout["wait_vdst"], "wait_vdst", always=True),
+    **{name: _number(name, always=True) for name in ("wait_exp", "wait_vdst", "wait_va_vdst", "wait_vm_vsrc")},
     # Memory
-    "probe": lambda site: Number(site.layout["sdata"], spell=_small),
-    "smem_offset": _smem_offset("", None),
-    "smem_uoffset": _smem_offset("", (0, 0xFFFFF)),
-    "smem_named_offset": _smem_offset("offset", None),
-    "smem_named_uoffset": _smem_offset("offset", (0, 0xFFFFF)),
+    "probe": lambda site: Number(site.layout.fields.get("probe") or site.layout["sdata"], spell=_small),
+    "smem_offset": _smem_offset("", False),
+    "smem_uoffset": _smem_offset("", True),
+    "smem_named_offset": _smem_offset("offset", False),
+    "smem_named_uoffset": _smem_offset("offset", True),
     "signed_offset": lambda site: Number(site.layout["offset"], "offset", is_signed=True, also="inst_offset"),
-    "flat_offset": lambda site: Number(site.layout["offset"], "offset", limits=(0, 0xFFF), also="inst_offset"),
-    "swizzle": lambda site: memory.Swizzle(site.layout["offset"]),
+    "flat_offset": _flat_offset,
+    "buffer_offset": _buffer_offset,
+    "smrd_offset": lambda site: Number(site.layout["offset"], spell=hex),
+    "count": lambda site: Number(site.layout["count"]),
+    **{f"th_{kind}": _hint(kind.upper()) for kind in ("load", "store", "atomic")},
+    "scope": _choice("scope", "SCOPE_", "CU SE DEV SYS"),
+    "swizzle": lambda site: memory.Swizzle(site.layout["offset"], has_rotations=site.chip.level >= 9),
     "format": _buffer_format,
     "dmask": lambda site: Number(site.layout["dmask"], "dmask", spell=hex),
     "dim": _dimension,

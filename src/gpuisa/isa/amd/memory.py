@@ -8,7 +8,7 @@ from gpuisa.engine.codecs import argument
 from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import Field
 from gpuisa.engine.spelling import either, nearest
-from gpuisa.isa.amd.registers import VGPR, RegisterFile
+from gpuisa.isa.amd.registers import AGPR, VGPR, RegisterFile
 from gpuisa.isa.amd.symbolic import call_arguments
 
 _LANES = 31
@@ -26,12 +26,12 @@ class Swizzle(Codec):
 
     keywords = ("offset",)
 
-    def __init__(self, field: Field) -> None:
-        self.fields = (field,)
+    def __init__(self, field: Field, has_rotations: bool) -> None:
+        self.fields, self.has_rotations = (field,), has_rotations
 
     def show(self, word: int) -> str:
         value = self.fields[0].get(word)
-        pattern = self._pattern(value)
+        pattern = self._pattern(value) if self.has_rotations or value < _ROTATE else ()
         return "" if not value else f"offset:swizzle({','.join(map(str, pattern))})" if pattern else f"offset:{value}"
 
     @staticmethod
@@ -61,6 +61,8 @@ class Swizzle(Codec):
         mode, *values = items or [""]
         if mode not in _SWIZZLE_ARGUMENTS:
             raise Mismatch(f"expected {either(_SWIZZLE_ARGUMENTS)}, not '{mode}'{nearest(mode, _SWIZZLE_ARGUMENTS)}")
+        if mode in ("FFT", "ROTATE") and not self.has_rotations:
+            raise Mismatch(f"this GPU has no {mode} swizzle")
         if len(values) != _SWIZZLE_ARGUMENTS[mode]:
             raise Mismatch(f"{mode} takes {_SWIZZLE_ARGUMENTS[mode]} more arguments, not {len(values)}")
         return Claim.of(self.fields[0], self._value(mode, values, scope))
@@ -104,11 +106,12 @@ class BufferFormat(Codec):
 
     DEFAULT = 1
 
-    def __init__(self, field: Field, names: Mapping[int, str], pairs: Mapping[int, int] | None) -> None:
+    def __init__(self, field: Field, names: Mapping[int, str], pairs: Mapping[int, int] | None, level: float) -> None:
         self.fields, self.names, self.pairs = (field,), names, pairs
         self.default = field.put(self.DEFAULT)
         self.parts = {f"BUF_DATA_FORMAT_{name}": (0x0F, index) for index, name in enumerate(DATA_FORMATS)}
-        self.parts |= {f"BUF_NUM_FORMAT_{name}": (0x70, index << 4) for index, name in enumerate(NUMBER_FORMATS)}
+        numbers = (name.replace("RESERVED_6", "SNORM_OGL") if level < 8 else name for name in NUMBER_FORMATS)
+        self.parts |= {f"BUF_NUM_FORMAT_{name}": (0x70, index << 4) for index, name in enumerate(numbers)}
         self.keywords = ("format", "dfmt", "nfmt") if pairs is None else ("format",)
 
     def show(self, word: int) -> str:
@@ -166,6 +169,55 @@ def format_pairs(names: Mapping[int, str]) -> dict[int, int]:
     return {old: numbers[name] for old, name in spelled.items() if name in numbers}
 
 
+_HINTS = {
+    "LOAD": ("RT", "NT", "HT", "LU", "NT_RT", "RT_NT", "NT_HT"),
+    "STORE": ("RT", "NT", "HT", "WB", "NT_RT", "RT_NT", "NT_HT", "NT_WB"),
+    "ATOMIC": ("RT", "RETURN", "NT", "NT_RETURN", "CASCADE_RT", "CASCADE_RT", "CASCADE_NT", "CASCADE_NT"),
+}
+_BYPASS, _DEVICE, _SYSTEM, _CASCADE = 3, 2, 3, 4
+
+
+class TemporalHint(Codec):
+    """`th:TH_LOAD_NT`, whose names depend on the kind of access and on the scope."""
+
+    keywords = ("th",)
+
+    def __init__(self, field: Field, scope: Field, kind: str) -> None:
+        self.fields, self.context, self.kind = (field,), (scope,), kind
+        self.names = dict(enumerate(_HINTS[kind][: field.limit]))
+        extra = {"RT_RETURN": 1} if kind == "ATOMIC" else {"BYPASS": _BYPASS}
+        values = {name: value for value, name in reversed(self.names.items())} | extra
+        self.values = {f"TH_{kind}_{name}": value for name, value in values.items()} | {"TH_DEFAULT": 0}
+
+    def show(self, word: int) -> str:
+        value, scope, is_atomic = self.fields[0].get(word), self.context[0].get(word), self.kind == "ATOMIC"
+        if value not in self.names:
+            return f"th:{value:#x}"
+        if is_atomic and value & _CASCADE and scope < _DEVICE:
+            return f"th:TH_ATOMIC_{value:#x}"
+        name = "BYPASS" if (value, scope) == (_BYPASS, _SYSTEM) and not is_atomic else self.names[value]
+        return f"th:TH_{self.kind}_{name}" * bool(value)
+
+    def parse(self, text: str, scope: Scope) -> Claim:
+        name = argument(text)
+        if name not in self.values:
+            raise Mismatch(f"expected {self.accepts}, not '{name}'{nearest(name, self.values)}")
+        claim = Claim.of(self.fields[0], self.values[name])
+        return (
+            claim._replace(shape=1 + name.endswith("BYPASS"))
+            if self.values[name] == _BYPASS and self.kind != "ATOMIC"
+            else claim
+        )
+
+    def confirm(self, claim: Claim, word: int) -> None:
+        if claim.shape and (claim.shape == 2) != (self.context[0].get(word) == _SYSTEM):
+            raise Mismatch(f"with scope:SCOPE_SYS, and only then, this hint is TH_{self.kind}_BYPASS")
+
+    @property
+    def accepts(self) -> str:
+        return f"a hint such as TH_{self.kind}_NT"
+
+
 class ExportSource(Codec):
     """One of the four values of an export, or `off`.
 
@@ -190,7 +242,7 @@ class ExportSource(Codec):
         if text == "off":
             return NO_CLAIM if self.partner.mask < self.enable.mask else Claim.of(self.enable, 0)
         register = self.registers.parse(text, scope)
-        if not register or register.code < VGPR or register.width != 1 or register.half:
+        if not register or not VGPR <= register.code < AGPR or register.width != 1 or register.half:
             raise Mismatch(expected=self.accepts)
         return Claim.of(self.source, register.code - VGPR).plus(self.enable, 1).plus(self.partner, 1)
 

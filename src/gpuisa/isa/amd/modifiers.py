@@ -8,6 +8,7 @@ from gpuisa.engine.codecs import Choice, Flag, argument
 from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import Field
 from gpuisa.engine.spelling import either
+from gpuisa.isa.amd.symbolic import number_or_name
 
 
 def parse_list(text: str, scope: Scope, highest: int, lengths: range) -> list[int]:
@@ -46,9 +47,10 @@ class BitList(Codec):
         usual: int = 0,
         refused: Sequence[Field] = (),
         strict: bool = False,
+        always: bool = False,
     ) -> None:
         self.keywords, self.positions, self.usual = (name,), positions, usual
-        self.refused, self.strict = refused, strict
+        self.refused, self.strict, self.always = refused, strict, always
         self.fields = tuple(dict.fromkeys(field for field in positions if field))
         self.default = sum(field.put(usual) for field in self.fields)
 
@@ -56,7 +58,8 @@ class BitList(Codec):
         return [field.get(word) if field else 0 for field in self.positions]
 
     def show(self, word: int) -> str:
-        return "" if word & self.mask == self.default else _show_list(self.keywords[0], self._values(word))
+        is_quiet = word & self.mask == self.default and not self.always
+        return "" if is_quiet else _show_list(self.keywords[0], self._values(word))
 
     def parse(self, text: str, scope: Scope) -> Claim:
         values = parse_list(text, scope, 1, range(1, 5))
@@ -117,6 +120,25 @@ class Keyed(Codec):
         return either(self.keywords)
 
 
+class Setting(Codec):
+    """`keyword:NAME`. The first name is the default, and is not printed; a value without a name is a number."""
+
+    def __init__(self, field: Field, keyword: str, names: Sequence[str]) -> None:
+        self.fields, self.keywords, self.names = (field,), (keyword,), names
+
+    def show(self, word: int) -> str:
+        value = self.fields[0].get(word)
+        return f"{self.keywords[0]}:{self.names[value] if value < len(self.names) else value}" * bool(value)
+
+    def parse(self, text: str, scope: Scope) -> Claim:
+        names = {name: value for value, name in enumerate(self.names)}
+        return Claim.of(self.fields[0], number_or_name(argument(text), names, scope, len(names) - 1, self.keywords[0]))
+
+    @property
+    def accepts(self) -> str:
+        return either(f"{self.keywords[0]}:{name}" for name in self.names)
+
+
 _ROW_CONTROLS: dict[tuple[str, int | None], int] = {
     **{
         (name, count): base + count
@@ -137,6 +159,7 @@ _BEFORE_GFX10: dict[tuple[str, int | None], int] = {
 _SINCE_GFX10: dict[tuple[str, int | None], int] = {
     (name, lane): base + lane for name, base in (("row_share", 0x150), ("row_xmask", 0x160)) for lane in range(16)
 }
+_NEW_BROADCASTS: dict[tuple[str, int | None], int] = {("row_newbcast", lane): 0x150 + lane for lane in range(16)}
 _NOT_YET = {
     "row_share": " /* row_newbcast/row_share is not supported on ASICs earlier than GFX90A/GFX10 */",
     "row_xmask": "/* row_xmask is not supported on ASICs earlier than GFX10 */",
@@ -148,19 +171,27 @@ class DppControl(Keyed):
 
     required = True
 
-    def __init__(self, field: Field, level: int) -> None:
-        super().__init__(field, _ROW_CONTROLS | (_SINCE_GFX10 if level >= 10 else _BEFORE_GFX10), quiet=None)
-        self.keywords = ("quad_perm", *self.keywords)
+    def __init__(self, field: Field, level: float, is_double: bool = False) -> None:
+        """A 64-bit operation can only read one lane of each row."""
+        own = _SINCE_GFX10 if level >= 10 else _BEFORE_GFX10 | (_NEW_BROADCASTS if level > 9 else {})
+        broadcasts = {key: value for key, value in own.items() if value in _NEW_BROADCASTS.values()}
+        super().__init__(field, broadcasts if is_double else _ROW_CONTROLS | own, quiet=None)
+        self.is_double, self.only = is_double, "row_share" if level >= 10 else "row_newbcast"
+        self.keywords = tuple(dict.fromkeys(("quad_perm", *(name for name, _ in _ROW_CONTROLS | own))))
         for (name, _), value in (_BEFORE_GFX10 if level >= 10 else _SINCE_GFX10).items():
-            self.names[value] = _NOT_YET.get(name) or f"/* {name} is not supported starting from GFX10 */"
+            self.names.setdefault(value, _NOT_YET.get(name) or f"/* {name} is not supported starting from GFX10 */")
 
     def show(self, word: int) -> str:
         value = self.fields[0].get(word)
+        if self.is_double and value not in self.spellings.values():
+            return f" /* DP ALU dpp only supports {self.only} */"
         if value < 0x100:
             return _show_list("quad_perm", _unpack(value, 2, 4))
         return self.names.get(value, "/* Invalid dpp_ctrl value */")
 
     def parse(self, text: str, scope: Scope) -> Claim:
+        if self.is_double and not text.startswith(self.only):
+            raise Mismatch(f"with 64-bit operands, the only DPP control is {self.only}")
         if text.startswith("quad_perm"):
             return Claim.of(self.fields[0], _pack(parse_list(text, scope, 3, range(4, 5)), 2))
         return super().parse(text, scope)
@@ -229,6 +260,25 @@ class Refused(Codec):
     @property
     def accepts(self) -> str:
         return "nothing"
+
+
+class Idle(Codec):
+    """A flag that LLVM takes, though the instruction has no bit for it."""
+
+    def __init__(self, keyword: str) -> None:
+        self.keywords = (keyword,)
+
+    def show(self, word: int) -> str:
+        return ""
+
+    def parse(self, text: str, scope: Scope) -> Claim:
+        if text != self.keywords[0]:
+            raise Mismatch(f"'{self.keywords[0]}' takes no value")
+        return Claim(0, 0, f"this instruction has no bit for {text}, which is left out")
+
+    @property
+    def accepts(self) -> str:
+        return self.keywords[0]
 
 
 class Attribute(Codec):

@@ -48,6 +48,10 @@ class Constant(NamedTuple):
     literal: int | None
     warning: str = ""
     late: bool = False
+    bits: int | None = None
+    """For a 64-bit operand, all of its value. To a float, an integer of 32 bits is the high half."""
+    raw: int = 0
+    """The same, with an integer as it is written."""
 
 
 class NumberType(NamedTuple):
@@ -85,7 +89,11 @@ class NumberType(NamedTuple):
             sign = 1 << self.bits - 1
             value = (value % sign if absolute else value) ^ sign * negate
         literal = value % (1 << min(32, max(self.bits, self.format.width)))
-        return Constant(self.inline_code(value), literal if self.bits < 64 or fits(value, 32) else None)
+        if self.bits < 64:
+            return Constant(self.inline_code(value), literal)
+        raw, is_short = value % (1 << 64), fits(value, 32)
+        bits = literal << 32 if self.is_float and is_short else raw
+        return Constant(self.inline_code(value), literal if is_short else None, bits=bits, raw=raw)
 
     def from_float(self, value: float) -> Constant:
         if self.bits == 16:
@@ -98,7 +106,7 @@ class NumberType(NamedTuple):
                 if bits % (1 << 32)
                 else ""
             )
-            return Constant(code, bits >> 32 if self.is_float else None, warning)
+            return Constant(code, bits >> 32, warning, bits=bits, raw=bits) if self.is_float else Constant(code, None)
         warning = f"{value} is encoded as an f32, of which this operand reads only the low 16 bits"
         return Constant(code, bits, warning if self.bits < self.format.width else "")
 
@@ -116,10 +124,22 @@ class NumberType(NamedTuple):
             return self.show_inline(code) if code else hex(literal)
         return f"lit({literal:#x})" if self.inline_code(literal) else hex(literal % (1 << self.bits))
 
-    def literal_value(self, literal: int) -> int | float:
+    def show_literal64(self, literal: int) -> str:
+        if self.bits < 64:
+            return self.show_literal(literal % (1 << 32))
+        if not literal >> 32:
+            return f"lit64({literal:#x})"
+        code = self.inline_code(literal)
+        return (
+            self.show_inline(code)
+            if code
+            else hex(literal >> 32 if self.is_float and not literal % (1 << 32) else literal)
+        )
+
+    def literal_value(self, literal: int, is_whole: bool = False) -> int | float:
         if not self.is_float:
             return literal % (1 << self.bits)
-        return self.format.decode(literal << 32 if self.bits == 64 else literal)
+        return self.format.decode(literal << 32 if self.bits == 64 and not is_whole else literal)
 
 
 def fits(value: int, bits: int) -> bool:

@@ -8,10 +8,11 @@ from gpuisa.engine.codec import Claim, Codec, Meaning, Mismatch, Tail
 from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import Field
 from gpuisa.engine.spelling import either, nearest
-from gpuisa.isa.amd.encodings import LITERAL_CODE
+from gpuisa.isa.amd.encodings import LITERAL64_CODE, LITERAL_CODE
 from gpuisa.isa.amd.numbers import (
     F16,
     F32,
+    F64,
     INLINE_FLOATS,
     INLINE_INTEGERS,
     TYPES,
@@ -20,7 +21,7 @@ from gpuisa.isa.amd.numbers import (
     fits,
     parse_float,
 )
-from gpuisa.isa.amd.registers import SORTS, VGPR, Register, RegisterFile
+from gpuisa.isa.amd.registers import AGPR, SORTS, VGPR, Register, RegisterFile
 
 HIGH_HALF = 0x80
 """In the short encodings, this bit of a 16-bit VGPR's number selects its high half."""
@@ -44,6 +45,8 @@ class Switches(NamedTuple):
     abs: Field | None = None
     sext: Field | None = None
     half: Field | None = None
+    acc: Field | None = None
+    """Makes the VGPR codes name AGPRs."""
 
 
 class _Typed(NamedTuple):
@@ -53,7 +56,8 @@ class _Typed(NamedTuple):
     neg: bool
     abs: bool
     sext: bool
-    lit: bool
+    lit: int
+    """The bits of the literal that it asks for, if it does."""
 
 
 def _unwrap(text: str, name: str) -> tuple[str, bool]:
@@ -85,7 +89,9 @@ class Operand(Codec):
         halves: bool = False,
         scale: int = 1,
         literal: Field | None = None,
+        literal64: Field | None = None,
         refused: frozenset[str] = frozenset(),
+        idle: frozenset[str] = frozenset(),
     ) -> None:
         self.registers, self.field, self.type, self.width, self.accepted = (
             registers,
@@ -95,13 +101,17 @@ class Operand(Codec):
             accepted,
         )
         self.switches, self.halves, self.scale, self.refused = switches or Switches(), halves, scale, refused
-        self.base = VGPR if field.limit == VGPR and "vgpr" in accepted.takes else 0
+        self.idle = idle
+        self.base = VGPR if field.limit == VGPR and accepted.takes & {"vgpr", "agpr"} else 0
+        self.is_always_acc = "agpr" in accepted.takes and "vgpr" not in accepted.takes and not self.switches.acc
         self.half_in_code = halves and not self.switches.half
         self.fields = (field, *dict.fromkeys(switch for switch in self.switches if switch))
-        if literal and self.holds(LITERAL_CODE):
-            self.tails = (Tail(literal, field.mask, field.put(LITERAL_CODE)),)
+        tails = ((LITERAL_CODE, literal), (LITERAL64_CODE, literal64))
+        self.literals = {code: each for code, each in tails if each and self.holds(code)}
+        self.tails = tuple(Tail(each, field.mask, field.put(code)) for code, each in self.literals.items())
 
     def holds(self, code: int) -> bool:
+        code -= VGPR * (code >= AGPR)
         return not code % self.scale and 0 <= code - self.base < self.field.limit * self.scale
 
     @cached_property
@@ -109,15 +119,17 @@ class Operand(Codec):
         """Its class, less what its field, its width or the chip rule out."""
         samples = self.registers.samples(self.width, present_only=True)
         possible = {sort for sort, code in samples.items() if self.holds(code) and (sort != "literal" or self.tails)}
-        return self.accepted.takes & possible
+        is_always_wide = list(self.literals) == [LITERAL64_CODE]
+        return self.accepted.takes & possible | ({"literal"} if is_always_wide else set())
 
     def code(self, word: int) -> int:
-        return self.field.get(word) * self.scale + self.base
+        code, acc = self.field.get(word) * self.scale + self.base, self.switches.acc
+        return code + VGPR if code >= VGPR and (word & acc.mask if acc else self.is_always_acc) else code
 
     def sort(self, code: int) -> str:
-        if code in INLINE_INTEGERS or code in INLINE_FLOATS:
+        if code in self.registers.inline_codes:
             return "inline"
-        return "literal" if code == LITERAL_CODE else self.registers.sort(code)
+        return "literal" if code == LITERAL_CODE or code in self.literals else self.registers.sort(code)
 
     def _register(self, word: int, code: int) -> Register:
         # Without true16, LLVM calls these v128 and up. The hardware takes them for high halves all the same.
@@ -134,7 +146,7 @@ class Operand(Codec):
         return text and self._modified(text, word, is_constant=sort in ("inline", "literal"))
 
     def _modified(self, text: str, word: int, is_constant: bool) -> str:
-        neg, absolute, sext, _ = self.switches
+        neg, absolute, sext, *_ = self.switches
         if absolute and word & absolute.mask:
             text = f"|{text}|"
         if neg and word & neg.mask:
@@ -144,10 +156,12 @@ class Operand(Codec):
 
     def _show_value(self, word: int, code: int, sort: str) -> str | None:
         marked = sort in self.accepted.marks
-        if sort == "literal" and not self.tails:
+        if sort == "literal" and code not in self.literals:
             return None
         if sort in ("inline", "literal"):
-            literal = self.tails[0].field.get(word) if sort == "literal" else None
+            literal = self.literals[code].get(word) if sort == "literal" else None
+            if code == LITERAL64_CODE and literal is not None and not marked:
+                return self.type.show_literal64(literal)
             if marked:
                 return (
                     _plain(literal) if literal is not None else TYPES["b32"].show_inline(code)
@@ -163,8 +177,8 @@ class Operand(Codec):
 
     def meaning(self, word: int) -> Meaning:
         code = self.code(word)
-        if code == LITERAL_CODE:
-            return Meaning("immediate", self.type.literal_value(self.tails[0].field.get(word)))
+        if literal := self.literals.get(code):
+            return Meaning("immediate", self.type.literal_value(literal.get(word), code == LITERAL64_CODE))
         if self.sort(code) == "inline":
             return Meaning("immediate", INLINE_INTEGERS.get(code, INLINE_FLOATS.get(code)))
         register = self._register(word, code)
@@ -175,8 +189,9 @@ class Operand(Codec):
     def accepts(self) -> str:
         takes = self.takes
         words = {"vgpr": "a VGPR half (.l or .h)" if self.halves else "a VGPR", "sgpr": "an SGPR"}
+        words["agpr"] = "an AGPR"
         if self.width > 1:
-            words = {"vgpr": f"{self.width} VGPRs", "sgpr": f"{self.width} SGPRs"}
+            words = {"vgpr": f"{self.width} VGPRs", "agpr": f"{self.width} AGPRs", "sgpr": f"{self.width} SGPRs"}
         if self.half_in_code or "high" in self.refused:
             words["vgpr"] += " below v128"
         words |= {sort: SORTS[sort] for sort in ("inline", "literal")}
@@ -185,7 +200,9 @@ class Operand(Codec):
         )
 
     def conflict(self, field: Field) -> str:
-        return "an instruction holds only one literal" if field.name == "literal" else super().conflict(field)
+        if field is self.switches.acc:
+            return "both must be VGPRs, or both AGPRs"
+        return "an instruction holds only one literal" if field in self.literals.values() else super().conflict(field)
 
     def _strip(self, text: str, scope: Scope) -> _Typed:
         text, sext = _unwrap(text, "sext")
@@ -194,25 +211,30 @@ class Operand(Codec):
             rest = text[1:].lstrip()
             if rest.startswith("-"):
                 raise Mismatch("'--' is ambiguous here; write neg(-N)")
-            if re.match(r"\||(abs|lit)\s*\(", rest) or self.registers.parse(rest, scope):
+            if re.match(r"\||(abs|lit|lit64)\s*\(", rest) or self.registers.parse(rest, scope):
                 if neg:
                     raise Mismatch("the operand is negated twice")
                 text, neg = rest, True
         text, absolute = _unwrap(text, "abs")
         if not absolute and len(text) > 2 and text[0] == text[-1] == "|":
             text, absolute = text[1:-1].strip(), True
-        text, lit = _unwrap(text, "lit")
-        return _Typed(text, neg, absolute, sext, lit)
+        text, lit64 = _unwrap(text, "lit64")
+        text, lit = (text, False) if lit64 else _unwrap(text, "lit")
+        return _Typed(text, neg, absolute, sext, 64 if lit64 else 32 * lit)
 
     def parse(self, text: str, scope: Scope) -> Claim:
         typed = self._strip(text, scope)
+        if typed.lit == 64 and self.registers.generation.level <= 12:
+            raise Mismatch("this GPU has no 64-bit literals")
         register = None if typed.lit else self.registers.parse(typed.core, scope)
         # Where the encoding has no bits for them, neg and abs act on a float constant itself.
         folds = not register and self.type.is_float and not (self.switches.neg or self.switches.abs)
         claim = self._claim_register(register, typed.core) if register else self._claim_constant(typed, folds, scope)
         for name in ("neg", "abs", "sext"):
             switch, wanted = getattr(self.switches, name), getattr(typed, name)
-            if wanted and (name in self.refused or not switch) and not (folds and name != "sext"):
+            if wanted and name in self.idle:
+                claim = claim._replace(warning=f"{name}() does nothing in this operand, and is left out")
+            elif wanted and (name in self.refused or not switch) and not (folds and name != "sext"):
                 raise Mismatch(f"this operand takes no {name} modifier")
             if switch:
                 claim = claim.plus(switch, wanted)
@@ -222,16 +244,20 @@ class Operand(Codec):
         code, width, half = register
         sort = self.registers.sort(code)
         if sort not in self.takes:
-            if sort not in ("vgpr", "sgpr") and "sgpr" in self.takes and width in (0, self.width):
+            if sort not in ("vgpr", "agpr", "sgpr") and "sgpr" in self.takes and width in (0, self.width):
                 raise Mismatch(f"{text} is not allowed in this operand")
             raise Mismatch(expected=self.accepts)
         if width not in (0, self.width) or bool(half) != (self.halves and sort == "vgpr"):
             raise Mismatch(expected=self.accepts)
-        if code >= VGPR + HIGH_HALF and (self.half_in_code or "high" in self.refused):
+        if VGPR + HIGH_HALF <= code < AGPR and (self.half_in_code or "high" in self.refused):
             raise Mismatch(expected=self.accepts)
+        if code >= VGPR and code % 2 and "odd" in self.refused:
+            raise Mismatch(f"{text} is misaligned: on this GPU it must start at an even register")
         if half == "h" and self.half_in_code:
             code |= HIGH_HALF
-        claim = Claim.of(self.field, (code - self.base) // self.scale)
+        claim = Claim.of(self.field, (code - VGPR * (sort == "agpr") - self.base) // self.scale)
+        if self.switches.acc and code >= VGPR:
+            claim = claim.plus(self.switches.acc, sort == "agpr")
         return claim.plus(self.switches.half, half == "h") if half and self.switches.half else claim
 
     def _claim_constant(self, typed: _Typed, folds: bool, scope: Scope) -> Claim:
@@ -252,19 +278,44 @@ class Operand(Codec):
             scope.lookups += 1
             raise Mismatch(f"expected {self.accepts}, not '{typed.core}'{hint}")
         constant = read_constant(self.type, typed.core, scope, typed.neg and folds, typed.abs and folds)
-        if constant.code and not typed.lit and "inline" in takes:
+        if constant.code in self.registers.inline_codes and not typed.lit and "inline" in takes:
+            assert constant.code
             echo = TYPES["b32"].show_inline(constant.code) if self.type.name == "b16" else ""
             return Claim(self.field.mask, self.field.put(constant.code), echo=echo)
         if "literal" not in takes:
             raise Mismatch(f"'{typed.core}' needs a literal, and this operand takes only inline constants")
         if self.type.bits == 64 and (typed.neg or typed.abs) and parse_float(typed.core) is None:
             raise Mismatch("an integer literal cannot stand for a negated or absolute 64-bit float")
-        if constant.literal is None:
+        if self._needs_64_bits(typed, constant):
+            bits = constant.raw if typed.lit == 64 else constant.bits or 0
+            echo = f"lit64({bits:#x})" * bool(typed.lit)
+            return Claim(self.field.mask, self.field.put(LITERAL64_CODE), echo=echo).plus(
+                self.literals[LITERAL64_CODE], bits
+            )
+        if (
+            self.type.is_float
+            and LITERAL64_CODE in self.literals
+            and constant.literal is None
+            and constant.bits
+            and not constant.bits % (1 << 32)
+        ):
+            constant = constant._replace(literal=constant.bits >> 32)
+        if constant.literal is None or LITERAL_CODE not in self.literals:
             raise Mismatch(f"'{typed.core}' is not an inline constant, and does not fit the 32-bit integer literal")
         claim = Claim(self.field.mask, self.field.put(LITERAL_CODE), constant.warning, late=constant.late)
         if typed.lit:
             claim = claim._replace(echo=f"lit({constant.literal:#x})")
-        return claim.plus(self.tails[0].field, constant.literal)
+        return claim.plus(self.literals[LITERAL_CODE], constant.literal)
+
+    def _needs_64_bits(self, typed: _Typed, constant: Constant) -> bool:
+        """Unless it is asked for, only an instruction of one dword gets a 64-bit literal."""
+        field = self.literals.get(LITERAL64_CODE)
+        if not field or self.type.bits != 64 or constant.bits is None or constant.late:
+            return False
+        if typed.lit == 64 or LITERAL_CODE not in self.literals:
+            return True
+        fits = not constant.bits % (1 << 32) if self.type.is_float else constant.bits < 1 << 31 and not typed.lit
+        return field.bits[0] == 32 and not fits
 
 
 def read_constant(
@@ -306,10 +357,18 @@ class Literal(Codec):
 
     def show(self, word: int) -> str:
         value = self.field.get(word)
+        if self.bits == 64:
+            return hex(value >> 32) if not value % (1 << 32) else hex(value) if value >> 32 else f"lit64({value:#x})"
         return _plain(value) if self.plain else hex(value)
 
     def parse(self, text: str, scope: Scope) -> Claim:
-        text, _ = _unwrap(text, "lit")
+        text, is_raw = _unwrap(text, "lit64")
+        text = text if is_raw else _unwrap(text, "lit")[0]
+        if self.bits == 64:
+            constant = read_constant(TYPES["f64"], text, scope)
+            return Claim(
+                self.field.mask, self.field.put(constant.raw if is_raw else constant.bits or 0), late=constant.late
+            )
         real = parse_float(text)
         if real is not None and not self.plain:
             return Claim.of(self.field, (F16 if self.bits == 16 else F32).encode(real))
@@ -323,7 +382,7 @@ class Literal(Codec):
 
     def meaning(self, word: int) -> Meaning:
         value = self.field.get(word)
-        return Meaning("immediate", value if self.plain else (F16 if self.bits == 16 else F32).decode(value))
+        return Meaning("immediate", value if self.plain else {16: F16, 32: F32, 64: F64}[self.bits].decode(value))
 
     def conflict(self, field: Field) -> str:
         return "an instruction holds only one literal"

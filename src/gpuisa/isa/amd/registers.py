@@ -1,4 +1,7 @@
-"""Register names. A register is known by its 9-bit operand code: scalars and specials below 256, VGPRs from there."""
+"""Register names. A register is known by its 9-bit operand code: scalars and specials below 256, VGPRs from there.
+
+The accumulation registers follow the VGPRs, though a field tells them apart by a bit elsewhere, or not at all.
+"""
 
 import re
 from functools import cache
@@ -6,24 +9,27 @@ from typing import NamedTuple
 
 from gpuisa.engine.codec import Mismatch
 from gpuisa.engine.expressions import Scope
-from gpuisa.isa.amd.chips import Generation
 from gpuisa.isa.amd.encodings import LITERAL_CODE
-from gpuisa.isa.amd.numbers import ZERO_CODE
+from gpuisa.isa.amd.generations import Generation
+from gpuisa.isa.amd.numbers import INLINE_FLOATS, INLINE_INTEGERS, INVERSE_TWO_PI_CODE, ZERO_CODE
 
-VGPR = 256
-TTMP = 108
+VGPR, AGPR = 256, 512
 VCC = 106
 
 SORTS = {
     "vgpr": "a VGPR",
+    "agpr": "an AGPR",
     "sgpr": "an SGPR or ttmp",
     "vcc": "vcc",
     "flat": "flat_scratch, xnack_mask",
+    "trap": "tba, tma",
     "m0": "m0",
     "exec": "exec",
     "exec_hi": "exec_hi",
     "null": "null",
     "aperture": "a memory aperture",
+    "base": "src_flat_scratch_base_lo",
+    "base_hi": "src_flat_scratch_base_hi",
     "status": "src_scc, src_vccz, src_execz",
     "lds": "src_lds_direct",
     "inline": "an inline constant",
@@ -35,17 +41,21 @@ _SORT_BY_PREFIX = {
     "vcc": "vcc",
     "flat": "flat",
     "xnack": "flat",
+    "tba": "trap",
+    "tma": "trap",
     "m0": "m0",
     "exec_hi": "exec_hi",
     "exec": "exec",
     "null": "null",
     "src_shared": "aperture",
     "src_private": "aperture",
+    "src_flat_scratch_base_hi": "base_hi",
+    "src_flat": "base",
     "src_lds": "lds",
     "src_": "status",
 }
-_PAIRS = ("vcc", "exec", "flat_scratch", "xnack_mask")
-_NUMBERED = r"(v|s|ttmp)(?:(\d{1,9})|\s*\[(.*)\])(?:\.([lh]))?"
+_PAIRS = ("vcc", "exec", "flat_scratch", "xnack_mask", "tba", "tma")
+_NUMBERED = r"(v|s|ttmp|acc|a)(?:(\d{1,9})|\s*\[(.*)\])(?:\.([lh]))?"
 _LARGEST_SCALAR_TUPLE_END = 106  # LLVM prints tuples up to here even where the chip has fewer registers
 
 
@@ -59,7 +69,15 @@ class Register(NamedTuple):
 class RegisterFile:
     def __init__(self, generation: Generation) -> None:
         self.generation = generation
-        self.banks = {"s": (0, generation.sgprs), "ttmp": (TTMP, 16), "v": (VGPR, 256)}
+        self.banks = {
+            "s": (0, generation.sgprs),
+            "ttmp": (generation.ttmps.start, len(generation.ttmps)),
+            "v": (VGPR, 256),
+        }
+        self.banks |= {"a": (AGPR, 256)} if generation.has_agprs else {}
+        self.inline_codes = {*INLINE_INTEGERS, *INLINE_FLOATS} - (
+            {INVERSE_TWO_PI_CODE} if generation.level < 8 else set()
+        )
         self.spell, self.sort = cache(self._spell), cache(self._sort)
         self.named: dict[str, Register] = {}
         for code, name in generation.specials.items():
@@ -70,13 +88,14 @@ class RegisterFile:
 
     def _sort(self, code: int) -> str:
         if code >= VGPR:
-            return "vgpr"
+            return "vgpr" if code < AGPR else "agpr"
         name = self.generation.specials.get(code)
         return next(sort for prefix, sort in _SORT_BY_PREFIX.items() if name.startswith(prefix)) if name else "sgpr"
 
     def samples(self, width: int, present_only: bool = False) -> dict[str, int]:
         """A code of each sort that has a spelling at this width."""
         samples = {"vgpr": VGPR, "sgpr": 0, "inline": ZERO_CODE + 1, "literal": LITERAL_CODE}
+        samples |= {"agpr": AGPR} if self.generation.has_agprs else {}
         absent = self.generation.absent
         for code, name in sorted(self.generation.specials.items(), key=lambda item: (item[1] in absent, item[0])):
             if self.spell(code, width) and not (present_only and name in absent):
@@ -88,7 +107,7 @@ class RegisterFile:
         for bank, (first, size) in self.banks.items():
             if first <= code < first + size:
                 index = code - first
-                return bank, index if bank == "v" else index - index % alignment(width)
+                return bank, index if code >= VGPR else index - index % alignment(width)
         return None
 
     def _spell(self, code: int, width: int) -> str | None:
@@ -126,10 +145,12 @@ class RegisterFile:
             return self._parse_list(text, scope)
         found = re.fullmatch(_NUMBERED, text, re.ASCII)
         if not found:
-            if text.removesuffix("_lo").removesuffix("_hi") in (*_PAIRS, "tba", "tma"):
+            if text.removesuffix("_lo").removesuffix("_hi") in _PAIRS:
                 raise Mismatch(f"this GPU has no register {text}")
             return None
         bank, number, span, half = found.groups()
+        if (bank := bank.removesuffix("cc")) not in self.banks:
+            return None
         if number:
             first = last = int(number)
         else:
@@ -144,9 +165,10 @@ class RegisterFile:
 
     def _checked(self, bank: str, index: int, width: int) -> Register:
         first, size = self.banks[bank]
-        if index + width > size:
+        # GFX12.5 has more VGPRs than a field can name, and a row may reach into them.
+        if index + (1 if bank == "v" and self.generation.level > 12 else width) > size:
             raise Mismatch(f"{bank}{index + width - 1} is out of range: the last is {bank}{size - 1}")
-        if bank != "v" and index % alignment(width):
+        if first < VGPR and index % alignment(width):
             raise Mismatch(
                 f"{bank}[{index}:{index + width - 1}] is misaligned: it must start at a multiple of {alignment(width)}"
             )

@@ -10,7 +10,7 @@ from gpuisa.isa.amd import effects
 from gpuisa.isa.amd.chips import Chip
 from gpuisa.isa.amd.encodings import Encoding
 from gpuisa.isa.amd.kinds import KINDS, Site, register_codec
-from gpuisa.isa.amd.modifiers import Refused
+from gpuisa.isa.amd.modifiers import Idle, Refused
 from gpuisa.isa.amd.registers import RegisterFile
 from gpuisa.isa.amd.rules import NEVER, rules_for
 from gpuisa.isa.amd.syntax import DUAL, without_suffix
@@ -25,10 +25,16 @@ TWO_SPACES = "spaced"
 """Marks a form after whose mnemonic LLVM prints two spaces."""
 WAVE_TAGS = ("wave32", "wave64")
 OPTIONAL = "?"
-REFUSED = "refused"
+REFUSED, IDLE = "refused", "idle"
+LISTED = ":listed"
+"""Marks an operand that listings show, though LLVM leaves it out."""
 
-_ANY_ORDER = ({"glc", "slc", "dlc"}, {"soffset", "format"})
+_POLICY = {"glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "scale_offset", "th", "scope", "nv"}
+_ANY_ORDER = (_POLICY, {"soffset", "format"})
+_RETURNING = {"glc=1", "sc0=1", "returns=1"}
 _SLOT_NAMES = {"image_data": "vdata", "image_address": "vaddr", "dpp8_fi": "fi", "branch": "target"}
+_SLOT_NAMES |= {"dpp64_ctrl": "dpp_ctrl", "byte_sel_source": "byte_sel", "index_key_bit": "index_key", "negate": "neg"}
+_SLOT_NAMES |= dict.fromkeys(("th_load", "th_store", "th_atomic"), "th")
 
 
 class FormBuilder:
@@ -44,7 +50,7 @@ class FormBuilder:
             kind, *arguments = (part.split("|")[-self.chip.wave64] for part in token.split(":"))
             site = Site(self.chip, self.registers, encoding.layout, self.names, tuple(arguments))
             codec = register_codec(kind, site) if kind in encoding.registers else KINDS[kind](site)
-            self._codecs[key] = Refused(codec) if REFUSED in arguments else codec
+            self._codecs[key] = Refused(codec) if REFUSED in arguments else Idle(kind) if IDLE in arguments else codec
         return self._codecs[key]
 
     def applies(self, row: str) -> bool:
@@ -73,9 +79,11 @@ class FormBuilder:
         match = layout.match | values & mask | (layout["op"].put(opcode) if "op" in layout.fields else 0)
 
         def behaviour(form: Form) -> Behaviour:
-            access = tuple(effects.access(self.chip, plain, slot.name, "glc=1" in tokens) for slot in form.slots)
+            access = tuple(
+                effects.access(self.chip, plain, slot.name, not _RETURNING.isdisjoint(tokens)) for slot in form.slots
+            )
             rules = rules_for(self.chip, encoding.family, plain) + [NEVER] * (UNSUPPORTED in tokens)
-            return Behaviour(access, effects.implicit_effects(self.chip, plain), rules)
+            return Behaviour(access, effects.implicit_effects(self.chip, plain, encoding.family), rules)
 
         return Form(
             mnemonic.replace(DUAL, f" {DUAL} "),
@@ -114,5 +122,7 @@ class FormBuilder:
             if kind == "vdsty":
                 lead = f" {DUAL} {mnemonic.partition(DUAL)[2]} "
             rank = slots[-1].rank if taken and any({name, taken[-1]} <= group for group in _ANY_ORDER) else len(slots)
-            slots.append(Slot(name + "y" * (name in taken), codec, lead, token.endswith(OPTIONAL), rank))
+            slots.append(
+                Slot(name + "y" * (name in taken), codec, lead, token.endswith(OPTIONAL), rank, token.endswith(LISTED))
+            )
         return slots

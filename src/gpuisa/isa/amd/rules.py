@@ -1,10 +1,13 @@
 """The limits that span several operands. Each has a name, by which `source` can waive it."""
 
+import re
+
 from gpuisa.engine.codecs import Fixed
-from gpuisa.engine.form import Form, Rule, Violation
+from gpuisa.engine.form import Form, Rule, Slot, Violation
 from gpuisa.isa.amd.chips import Chip
 from gpuisa.isa.amd.encodings import LITERAL_CODE
 from gpuisa.isa.amd.images import DIMENSIONS
+from gpuisa.isa.amd.numbers import ZERO_CODE
 from gpuisa.isa.amd.operands import Literal, Operand
 from gpuisa.isa.amd.registers import VCC, VGPR, alignment
 from gpuisa.isa.amd.syntax import DUAL
@@ -30,7 +33,7 @@ def _constant_bus(chip: Chip, mnemonic: str) -> Rule:
                 values.add((LITERAL_CODE, 1))
             elif isinstance(codec, Fixed) and slot.name == "mask":
                 values.add((VCC, len(codec.registers)))
-            elif isinstance(codec, Operand) and slot.name.startswith("src"):
+            elif isinstance(codec, Operand) and "src" in slot.name:
                 code = codec.code(word)
                 if code < VGPR and codec.sort(code) not in _OFF_THE_BUS:
                     aligned = code - code % alignment(codec.width) if codec.sort(code) == "sgpr" else code
@@ -46,22 +49,63 @@ def _constant_bus(chip: Chip, mnemonic: str) -> Rule:
     return Rule("constant-bus", check)
 
 
-def _dual_banks(form: Form, word: int) -> Violation | None:
+def _vector_operands(form: Form, word: int) -> dict[str, tuple[Slot, range]]:
+    """By name, each with its registers."""
+    codes = ((slot, codec.code(word), codec.width) for slot in form.slots if isinstance(codec := slot.codec, Operand))
+    return {slot.name: (slot, range(code, code + width)) for slot, code, width in codes if code >= VGPR}
+
+
+def _dual_banks(chip: Chip) -> Rule:
     """The two halves of a dual instruction read through three ports, and at each must use different VGPR banks."""
-    operands = {slot.name: (slot, slot.codec.code(word)) for slot in form.slots if isinstance(slot.codec, Operand)}
 
     def ports(side: str, mnemonic: str) -> tuple[str, str, str]:
         if "_fmamk_" in mnemonic:
             return f"src0{side}", "", f"src1{side}"
-        return f"src0{side}", f"src1{side}", f"vdst{side}" if "_fmac_" in mnemonic or "acc_" in mnemonic else ""
+        return (
+            f"src0{side}",
+            f"src1{side}",
+            f"vdst{side}" if "_fmac_" in mnemonic or "acc_" in mnemonic else f"src2{side}",
+        )
 
-    for banks, first, second in zip((4, 4, 2), *map(ports, "xy", form.mnemonic.split(DUAL)), strict=True):
-        if first in operands and second in operands:
-            (_, one), (slot, other) = operands[first], operands[second]
-            if min(one, other) >= VGPR and one % banks == other % banks:
+    def check(form: Form, word: int) -> Violation | None:
+        operands, is_long = _vector_operands(form, word), form.encoding == "vopd3"
+        if not set(operands["vdstx"][1]).isdisjoint(operands["vdsty"][1]):
+            return Violation("the two results must be in different registers", operands["vdsty"][0])
+        # LLVM checks no banks in a pair of moves, and in a long dot product not these.
+        if "acc_" in form.mnemonic if is_long else chip.level >= 12 and form.mnemonic.count("_mov_") == 2:
+            return None
+        for banks, first, second in zip(
+            (4, 4, 4 if is_long else 2), *map(ports, "xy", form.mnemonic.split(DUAL)), strict=True
+        ):
+            if first in operands and second in operands:
+                (_, row), (slot, (other, *_)) = operands[first], operands[second]
+                if any(each % banks == other % banks and not (chip.level > 12 and each == other) for each in row):
+                    return Violation(
+                        f"{first} and {second} must be in different VGPR banks: their numbers must differ modulo {banks}",
+                        slot,
+                    )
+        return None
+
+    return Rule("banks", check)
+
+
+def _whole_or_apart(form: Form, word: int) -> Violation | None:
+    operands = _vector_operands(form, word)
+    (_, result), (slot, addend) = operands["vdst"], operands.get("src2", operands["vdst"])
+    is_partial = len(result) > 4 and result != addend and not set(result).isdisjoint(addend)
+    return (
+        Violation("the result must have the same registers as the addend, or none of them", slot)
+        if is_partial
+        else None
+    )
+
+
+def _whole_scalars(form: Form, word: int) -> Violation | None:
+    for slot in form.slots:
+        if isinstance(slot.codec, Operand) and slot.name.startswith("src") and slot.codec.code(word) < ZERO_CODE:
+            if any(form.layout[name + slot.name[-1]].get(word) for name in ("op_sel", "op_sel_hi")):
                 return Violation(
-                    f"{first} and {second} must be in different VGPR banks: their numbers must differ modulo {banks}",
-                    slot,
+                    "a scalar source has one float for both halves, so its op_sel and op_sel_hi must be 0", slot
                 )
     return None
 
@@ -88,9 +132,11 @@ _GATHER = _dmask(1, 2, 4, 8, why="a gather reads one channel, so dmask must have
 def rules_for(chip: Chip, family: str, mnemonic: str) -> list[Rule]:
     rules = [_constant_bus(chip, mnemonic)] if family.startswith("vop") else []
     applicable = (
-        (family == "vopd", Rule("banks", _dual_banks)),
+        (family.startswith("vopd"), _dual_banks(chip)),
+        (bool(re.match("v_mfma_(?!ld)", mnemonic)), Rule("overlap", _whole_or_apart)),
+        (chip.level > 12 and bool(re.fullmatch("v_pk_(add|mul|fma)_f32", mnemonic)), Rule("op_sel", _whole_scalars)),
         (mnemonic.startswith("image_atomic"), _IMAGE_ATOMIC),
-        (mnemonic.startswith(("image_gather", "image_msaa")), _GATHER),
+        (mnemonic.startswith(("image_gather", "image_msaa")[: 1 + (chip.level >= 11)]), _GATHER),
         (mnemonic.startswith("image_msaa"), Rule("dim", _multisampled)),
     )
     return rules + [rule for applies, rule in applicable if applies]

@@ -13,7 +13,7 @@ SUFFIXES = ("_e64_dpp", "_e32", "_e64", "_dpp", "_sdwa")
 _SIMPLE_PIECE = r"-?(?:\w[\w.]*(?::-?\w+|:?\[[\d:,]+\]|\(\w+\))?|\|[\w.]+\|)"
 _SIMPLE_LINE = rf"(?:{_SIMPLE_PIECE}(?:, *| +(?![-|])|$))*"
 _TOKEN = r"""[\w.$@]+(?:(?<=[\d.][eEpP])[-+]\d+)?|"[^"]*"|'\\?.'|\S"""
-_REGISTER = r"-?\s*(?:[vs]\d+(?:\.[lh])?|ttmp\d+|m0|null|off|(?:vcc|exec)(?:_lo|_hi)?)"
+_REGISTER = r"-?\s*(?:[vsa]\d+(?:\.[lh])?|ttmp\d+|m0|null|off|(?:vcc|exec)(?:_lo|_hi)?)"
 _OPENERS, _CLOSERS = "([{", ")]}"
 
 
@@ -33,6 +33,8 @@ def split(line: str) -> Statement:
         return Statement(first.mnemonic + DUAL + second.mnemonic, first.pieces + second.pieces)
     mnemonic, *rest = line.split(None, 1)
     operands = rest[0].strip() if rest else ""
+    if operands.startswith("a16,"):
+        operands = "a[16]" + operands.removeprefix("a16")  # not the modifier of that name
     if re.fullmatch(_SIMPLE_LINE, operands):
         return Statement(mnemonic.lower(), re.findall(_SIMPLE_PIECE, operands))
     return Statement(mnemonic.lower(), _split_operands(operands))

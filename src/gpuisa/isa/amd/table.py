@@ -1,15 +1,16 @@
 """One AMD chip as a table for the engine."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 from gpuisa.engine.form import Form
 from gpuisa.engine.table import Family, Statement, Table
 from gpuisa.isa.amd import syntax
-from gpuisa.isa.amd.chips import Chip
+from gpuisa.isa.amd.chips import MODELS, Chip, find_chip
 from gpuisa.isa.amd.encodings import PLAIN_SUFFIX, Encoding
 from gpuisa.isa.amd.rows import ALTERNATIVE, NO_SUFFIX, FormBuilder
 from gpuisa.isa.amd.tablefile import ALIASES, TableFile
+from gpuisa.isa.amd.unknown import data_form
 
 _Place = tuple[Encoding, str, str]
 """A row with its encoding and opcode."""
@@ -34,12 +35,13 @@ class AmdTable(Table):
     longest = 20
     comment = syntax.COMMENT
 
-    def __init__(self, chip: Chip) -> None:
+    def __init__(self, chip: Chip, file: TableFile | None = None) -> None:
         self.chip = chip
-        self._file = TableFile(table_name(chip))
-        self._builder = FormBuilder(chip, self._file.names)
+        self.file = file or TableFile(table_name(chip))
+        self._builder = FormBuilder(chip, self.file.names)
         self._encodings = chip.generation.encodings()
         self._forms: dict[_Place, Form] = {}
+        self._data_form = cache(data_form)
         self._spelled: dict[str, Sequence[Form]] = {}
 
     def _form(self, place: _Place) -> Form:
@@ -51,8 +53,11 @@ class AmdTable(Table):
     def _forms_at(self, encoding: Encoding, word: int) -> list[Form]:
         field = encoding.layout.fields.get("op")
         opcode = hex(field.get(word) if field else 0)
-        rows = self._file.section(encoding.name).get(opcode, ())
-        return [self._form((encoding, opcode, row)) for row in rows if self._builder.applies(row)]
+        rows = self.file.section(encoding.name).get(opcode, ())
+        forms = [self._form((encoding, opcode, row)) for row in rows if self._builder.applies(row)]
+        # Encodings that are told apart by their mnemonics have the length of a plainer one.
+        is_plain = encoding.name == encoding.family or encoding.priority
+        return [*forms, self._data_form(encoding)] if is_plain else forms
 
     def operation_name(self, form: Form) -> str:
         return syntax.without_suffix(form.mnemonic)[0]
@@ -72,7 +77,7 @@ class AmdTable(Table):
         """The rows of each mnemonic, less its suffix."""
         index: dict[str, list[_Place]] = {}
         for encoding in sorted(self._encodings, key=lambda each: _SUFFIX_ORDER.index(each.suffix)):
-            for opcode, rows in self._file.section(encoding.name).items():
+            for opcode, rows in self.file.section(encoding.name).items():
                 for row in filter(self._builder.applies, rows):
                     index.setdefault(syntax.without_suffix(row.partition(" ")[0])[0], []).append(
                         (encoding, opcode, row)
@@ -97,17 +102,29 @@ class AmdTable(Table):
     def split(self, line: str) -> Statement:
         return syntax.split(line)
 
-    def _own_forms(self, mnemonic: str) -> list[Form]:
+    def _places(self, mnemonic: str) -> list[_Place]:
         name, suffix = syntax.without_suffix(mnemonic)
-        aliases = self._file.section(ALIASES)
-        names = [name, *aliases.get(name, ())]
-        places = [place for each in names for place in self._index.get(each, ()) if suffix in ("", _suffix(place))]
-        return [self._form(place) for place in sorted(places, key=lambda place: ALTERNATIVE in place[2])]
+        aliases = self.file.section(ALIASES)
+        return [
+            place
+            for each, only in ((name, ""), *map(syntax.without_suffix, aliases.get(name, ())))
+            for place in self._index.get(each, ())
+            if {suffix, only} <= {"", _suffix(place)}
+        ]
+
+    def _own_forms(self, mnemonic: str) -> list[Form]:
+        return [
+            self._form(place) for place in sorted(self._places(mnemonic), key=lambda place: ALTERNATIVE in place[2])
+        ]
+
+    def elsewhere(self, mnemonic: str) -> list[str]:
+        """The first of each model stands for the rest."""
+        return [name for name in MODELS if name != self.chip.processor and amd_table(find_chip(name))._places(mnemonic)]
 
     @cached_property
     def _other_spelling(self) -> "AmdTable | None":
         switchable = "real-true16" in self.chip.generation.features
-        return AmdTable(self.chip._replace(true16=not self.chip.true16)) if switchable else None
+        return amd_table(self.chip._replace(true16=not self.chip.true16)) if switchable else None
 
     def spelled(self, mnemonic: str) -> Sequence[Form]:
         forms = self._spelled.get(mnemonic)
@@ -127,4 +144,7 @@ class AmdTable(Table):
         ]
 
     def mnemonics(self) -> Iterable[str]:
-        return self._index.keys() | self._file.section(ALIASES).keys()
+        return self._index.keys() | self.file.section(ALIASES).keys()
+
+
+amd_table = cache(AmdTable)

@@ -17,9 +17,9 @@ Sections = Mapping[str, Mapping[str, list[str]]]
 class TableFile:
     """One file, on top of its parent. A section is cut into lines only when it is first used."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, text: str = "") -> None:
         self.name = name
-        head, *sections = store.read(name, "amd", VERSION).split("\n[")
+        head, *sections = (text or store.read(name, "amd", VERSION)).split("\n[")
         self._texts = dict(section.partition("]\n")[::2] for section in sections)
         self._parent_name = next((line.split()[1] for line in head.splitlines() if line.startswith("parent ")), None)
         self._sections: dict[str, dict[str, list[str]]] = {}
@@ -40,6 +40,10 @@ class TableFile:
             merged = (self.parent.section(name) if self.parent else {}) | own
             self._sections[name] = {key: lines for key, lines in merged.items() if lines != [REMOVED]}
         return self._sections[name]
+
+    def sections(self) -> Sections:
+        names = [*(self.parent.sections() if self.parent else ()), *self._texts]
+        return {name: self.section(name) for name in names}
 
     def names(self, kind: str) -> dict[int, str]:
         """The names of the values of one kind of operand."""

@@ -3,6 +3,8 @@
 import re
 
 from gpuisa.engine.suffix import without_remarks
+from gpuisa.isa.amd.rows import LISTED
+from gpuisa.isa.amd.tablefile import Sections
 from gpuisa.learn.amd.probe import Subject
 
 
@@ -25,3 +27,26 @@ def tolerated_bits(subject: Subject) -> int:
     # v_cmpx writes exec whatever its destination field says.
     is_cmpx = subject.encoding.family == "vop3" and subject.printed.mnemonic.startswith("v_cmpx")
     return subject.layout["vdst"].mask if is_cmpx else 0
+
+
+def _with_halves(row: str, twin: str) -> str:
+    halves, ignored = re.search(r" op_sel:([\d,]+)", twin), re.search(r" ignore:(\S+)", row)
+    if not halves or not ignored or " op_sel:" in row:
+        return row
+    selectors = [f"op_sel{index}" for index in halves[1].split(",")]
+    left = [name for name in ignored[1].split(",") if name not in selectors]
+    if len(left) + len(selectors) != ignored[1].count(",") + 1:
+        return row
+    row = row.replace(ignored[0], f" ignore:{','.join(left)}" * bool(left))
+    return re.sub(r"(?= (clamp|omod|dpp|wait_exp|ignore|wave|\w+=)|$)", f"{halves[0]}{LISTED}", row, count=1)
+
+
+def with_listed_halves(plain: Sections, halved: Sections) -> Sections:
+    """Without true16, LLVM drops the bits that pick the high half of a register. Listings show them as `op_sel`."""
+    return {
+        name: {
+            key: [_with_halves(row, halved.get(name, {}).get(key, [""])[0]) for row in rows]
+            for key, rows in section.items()
+        }
+        for name, section in plain.items()
+    }

@@ -1,6 +1,7 @@
 """Learning the rows of one encoding: which opcodes exist, and the operands and spare bits of each."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 
 from gpuisa.engine.codec import Codec
@@ -10,24 +11,22 @@ from gpuisa.errors import Error
 from gpuisa.isa.amd.encodings import Encoding
 from gpuisa.isa.amd.kinds import BIT_LISTS
 from gpuisa.isa.amd.modifiers import BitList
-from gpuisa.isa.amd.rows import ALTERNATIVE, NO_SUFFIX, OPTIONAL, TWO_SPACES, UNSUPPORTED, FormBuilder
+from gpuisa.isa.amd.rows import ALTERNATIVE, IDLE, NO_SUFFIX, OPTIONAL, TWO_SPACES, UNSUPPORTED, FormBuilder
 from gpuisa.learn.amd import errata, images, kinds, registers
 from gpuisa.learn.amd.llvm import Llvm
-from gpuisa.learn.amd.probe import PROBE_LITERAL, Printed, Study, Subject, read, word_of
+from gpuisa.learn.amd.probe import PROBE_LITERAL, RETURNS, Printed, Study, Subject, read, seed_words, word_of
+
+_MAY_BE_IDLE = ("clamp", "glc", "slc", "dlc", "scc", "sc0", "sc1", "nt")
+_MODIFIER = r"(?!off$)[a-z]\w\w(?<!\d\d)\w*$|[a-z]\w+:"
 
 
 def sweep(llvm: Llvm, encoding: Encoding, rivals: Sequence[Encoding]) -> Iterator[tuple[int, dict[int, Printed]]]:
     """Each opcode that decodes, with a word for each setting of the encoding's splits."""
     layout = encoding.layout
     opcode_field = layout.fields.get("op", Field("op", ()))
-    literal = layout["literal"].put(PROBE_LITERAL) if "literal" in layout.fields else 0
-    splits = [layout[name].mask for name in encoding.splits if name in layout.fields]
-    settings = [sum(chosen) for chosen in itertools.product(*((0, mask) for mask in splits))]
-    seeds = [
-        sum(layout[name].put(int(value, 0)) for name, value in (item.split("=") for item in seed.split()))
-        & ~layout.mask
-        for seed in encoding.seeds
-    ]
+    literal = PROBE_LITERAL << 8 * encoding.size if any(name.startswith("literal") for name in layout.fields) else 0
+    splits = [layout[name] for name in encoding.splits if name in layout.fields]
+    settings = [sum(chosen) for chosen in itertools.product(*(map(each.put, range(each.limit)) for each in splits))]
     # The top opcodes of a format are the prefixes of others.
     longer = [
         (each.layout["encoding"].mask, each.layout.match)
@@ -38,12 +37,12 @@ def sweep(llvm: Llvm, encoding: Encoding, rivals: Sequence[Encoding]) -> Iterato
         start = layout.match | opcode_field.put(opcode) | literal
         if any(not (start ^ match) & mask for mask, match in longer):
             continue
-        for seed in seeds:
-            words = [start | seed | setting for setting in settings]
+        for seed in seed_words(encoding):
+            words = list(dict.fromkeys(start | seed | setting for setting in settings))
             found = {
                 word: each
                 for word, each in zip(words, read(llvm, words), strict=True)
-                if each and each.size >= encoding.size
+                if each and each.size >= encoding.size and re.fullmatch(encoding.only, each.mnemonic)
             }
             if found:
                 yield opcode, found
@@ -55,7 +54,7 @@ def _real_splits(encoding: Encoding, found: dict[int, Printed]) -> int:
 
     def shape(word: int) -> list[str] | None:
         return (
-            [found[word].mnemonic, *(piece for piece in found[word].pieces if piece not in encoding.splits)]
+            [found[word].mnemonic, *(piece for piece in found[word].pieces if not re.match(_MODIFIER, piece))]
             if word in found
             else None
         )
@@ -63,10 +62,13 @@ def _real_splits(encoding: Encoding, found: dict[int, Printed]) -> int:
     # An atomic's glc decides whether its data register is written, though the text looks the same.
     is_atomic = "atomic" in next(iter(found.values())).mnemonic
     fields = [encoding.layout[name] for name in encoding.splits if name in encoding.layout.fields]
+    # The size of an image's address follows from a16, but only a ray test has other operands with it.
+    fields = [each for each in fields if each.name != "a16" or "bvh" in next(iter(found.values())).mnemonic]
     return mask_of(
         field
         for field in fields
-        if (is_atomic and field.name == "glc") or any(shape(word) != shape(word ^ field.mask) for word in found)
+        if (is_atomic and field.name in RETURNS)
+        or any(shape(word) != shape(word ^ 1 << bit) for word in found for bit in field.bits)
     )
 
 
@@ -75,9 +77,9 @@ def studies(
 ) -> Iterator[Study[tuple[int, str, str]]]:
     all_splits = mask_of(encoding.layout[name] for name in encoding.splits if name in encoding.layout.fields)
     for opcode, found in sweep(llvm, encoding, rivals):
-        splits = _real_splits(encoding, found)
+        splits, first = _real_splits(encoding, found), next(iter(found))
         for word, printed in found.items():
-            if not word & all_splits & ~splits:
+            if not (word ^ first) & all_splits & ~splits:
                 yield _RowStudy(Subject(llvm, builder, encoding, word, printed), splits).row(opcode)
 
 
@@ -102,9 +104,9 @@ class _RowStudy:
     def row(self, opcode: int) -> Study[tuple[int, str, str]]:
         subject = self.subject
         operands = registers.locate(subject)
-        if subject.encoding.family == "mimg":
+        if subject.is_image:
             yield from images.settle(subject)
-            self.positional[images.DATA] = self._own((yield from images.data_token(subject)))
+            self.positional[images.DATA] = self._own(images.data_token(subject))
             self.positional[images.ADDRESS] = self._own((yield from images.address_token(subject)))
         else:
             yield from registers.settle(subject, operands)
@@ -114,6 +116,7 @@ class _RowStudy:
         yield from self._learn_named(halves)
         self._order_named()
         yield from self._learn_positional()
+        yield from self._learn_idle()
         spare = yield from self._spare_bits()
         return (
             opcode,
@@ -146,6 +149,22 @@ class _RowStudy:
                 if codec.fields[0].limit == 2 and not subject.read([subject.word ^ codec.fields[0].mask])[0]:
                     self.fixed |= codec.fields[0].mask
                 self.named.append(self._own((yield from kinds.modifier_token(subject, chosen, codec, self.fixed))))
+
+    def _learn_idle(self) -> Study[None]:
+        subject, have = self.subject, [token.partition(":")[0] for token in self.named]
+        flags = [
+            kind
+            for kind in subject.encoding.kinds
+            if kind in _MAY_BE_IDLE and kind in self.layout.fields and kind not in have
+        ]
+        line = subject.line(subject.printed.text)
+        plain, *answers = yield [line, *(f"{line} {flag}" for flag in flags)]
+        for flag, answer in zip(flags, answers, strict=True):
+            if not isinstance(answer, str) and not isinstance(plain, str) and answer.data == plain.data:
+                later = subject.encoding.kinds[subject.encoding.kinds.index(flag) :]
+                place = next((index for index, kind in enumerate(have) if kind in later), len(have))
+                self.named.insert(place, f"{flag}:{IDLE}")
+                have.insert(place, flag)
 
     def _order_named(self) -> None:
         """A few opcodes print their modifiers in an order of their own."""

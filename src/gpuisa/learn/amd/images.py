@@ -12,18 +12,18 @@ _WIDEST = 16
 
 
 def _shape(piece: str) -> Shape:
-    return tuple(int(last or first) - int(first) + 1 for first, last in re.findall(r"v\[?(\d+):?(\d*)", piece))
+    return tuple(int(last or first) - int(first) + 1 for first, last in re.findall(r"[va]\[?(\d+):?(\d*)", piece))
 
 
 def _selector(subject: Subject) -> Field:
-    names = ("dim", "a16") if "dim" in subject.layout.fields else ()
+    names = ("dim", "a16") if "dim:" in subject.printed.text else ()
     return Field("shape", [bit for name in names for bit in subject.layout[name].bits])
 
 
 def _with(subject: Subject, **values: int) -> int:
     word = subject.word
     for name, value in values.items():
-        word = subject.layout[name].replace(word, value)
+        word = subject.layout[name].replace(word, value) if name in subject.layout.fields else word
     return word
 
 
@@ -32,21 +32,26 @@ def settle(subject: Subject) -> Study[None]:
     selector = _selector(subject)
     words = [
         selector.replace(_with(subject, dmask=dmask), value) for dmask in (1, 3, 15) for value in range(selector.limit)
-    ]
+    ] * ("bvh" not in subject.printed.mnemonic)
     survived = yield from subject.survives(words, subject.layout.mask)
     subject.word = next(itertools.compress(words, survived), subject.word)
     subject.printed = subject.read([subject.word])[0] or subject.printed
 
 
-def data_token(subject: Subject) -> Study[str]:
-    settings = list(itertools.product((1, 3, 7, 15), (0, 1), (0, 1)))
+def data_token(subject: Subject) -> str:
+    if "bvh" in subject.printed.mnemonic:
+        return f"image_data:{_shape(subject.printed.pieces[DATA])[0]}:fixed"
+    settings = list(
+        itertools.product((1, 3, 7, 15), *((0, 1)[: 1 + (name in subject.layout.fields)] for name in ("d16", "tfe")))
+    )
     words = [_with(subject, dmask=dmask, d16=d16, tfe=tfe) for dmask, d16, tfe in settings]
     printed = {setting: each for setting, each in zip(settings, subject.read(words), strict=True) if each}
     widths = {setting: _shape(each.pieces[DATA])[0] for setting, each in printed.items()}
     is_gather = widths.get((1, 0, 0), 4) == 4
-    traits = ["gather"] * is_gather + [
-        name for name in ("d16", "tfe") if any(name in each.pieces for each in printed.values())
-    ]
+    shown = {piece for each in printed.values() for piece in each.pieces}
+    # On the first chips to have d16, each channel still fills a register.
+    is_packed = widths.get((15, 1, 0), 2) != widths.get((15, 0, 0))
+    traits = ["gather"] * is_gather + ["d16"] * ("d16" in shown and is_packed) + ["tfe"] * ("tfe" in shown)
 
     def needed(dmask: int, d16: int, tfe: int) -> int:
         channels = 4 if is_gather else dmask.bit_count()
@@ -54,7 +59,6 @@ def data_token(subject: Subject) -> Study[str]:
 
     supported = sorted({width for setting, width in widths.items() if width == needed(*setting)})
     fallback = next((width for setting, width in widths.items() if width != needed(*setting)), supported[0])
-    yield []
     return ":".join(["image_data", ",".join(map(str, dict.fromkeys([fallback, *supported]))), *traits])
 
 

@@ -6,12 +6,13 @@ from gpuisa.engine.codec import Codec, Mismatch
 from gpuisa.engine.codecs import Number
 from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import mask_of, set_bits
-from gpuisa.isa.amd.kinds import BIT_LISTS
+from gpuisa.isa.amd.kinds import BIT_LISTS, KEYWORDS
 from gpuisa.isa.amd.operands import Literal
 from gpuisa.isa.amd.rows import REFUSED
-from gpuisa.learn.amd.probe import Printed, Study, Subject
+from gpuisa.learn.amd.probe import RETURNS, Printed, Study, Subject
 
 _LONGEST_LIST = 4
+_SMALL_NUMBERS = ("index_key", "byte_sel", "byte_sel_source", "scale_sel", "cbsz", "abid", "blgp")
 
 
 def offered(subject: Subject, taken: int, named: bool) -> dict[str, Codec]:
@@ -47,6 +48,8 @@ def prints_at(subject: Subject, codec: Codec, position: int) -> bool:
 
 def prints_named(subject: Subject, codec: Codec, fixed: int) -> bool:
     def agrees(text: str, printed: Printed) -> bool:
+        if text.startswith("matrix") and text.partition(":")[2].isdigit():
+            return True  # LLVM prints other things for the values that have no name
         return (
             text.strip() in printed.pieces
             if text
@@ -55,9 +58,12 @@ def prints_named(subject: Subject, codec: Codec, fixed: int) -> bool:
 
     trials = _trials(subject, codec, fixed)
     # An atomic that returns nothing has its glc fixed at zero, and may say so with `noglc`.
-    is_printed = any(text for _, text, _ in trials) or (
-        codec.keywords[0] == "glc" and "atomic" in subject.printed.mnemonic
+    is_printed = any(text.strip() in printed.pieces for _, text, printed in trials) or (
+        codec.keywords[0] in RETURNS and "atomic" in subject.printed.mnemonic
     )
+    # A form that fixes a modifier at its default still takes it.
+    name, mask = codec.fields[0].name, codec.fields[0].mask
+    is_printed |= name in subject.encoding.splits and not mask & ~fixed and (mask.bit_count() > 1 or name == "a16")
     return is_printed and all(agrees(text, printed) for _, text, printed in trials)
 
 
@@ -85,8 +91,13 @@ def modifier_token(subject: Subject, kind: str, codec: Codec, fixed: int) -> Stu
     mask = mask_of(codec.fields)
     words = [word for word, text, _ in _trials(subject, codec, fixed) if text and word & mask != codec.default]
     # An image modifier changes the size of other operands, so a refusal may be about those.
-    if not words or codec.required or (subject.encoding.family == "mimg" and kind in ("dmask", "a16")):
+    if not words or codec.required or (subject.is_image and kind in ("dmask", "a16")):
         return kind
+    field = codec.fields[0]
+    if isinstance(codec, Number) and kind in _SMALL_NUMBERS and not mask & fixed:
+        taken = yield from subject.survives([field.replace(subject.word, value) for value in range(field.limit)], mask)
+        highest = max((value for value, is_taken in enumerate(taken) if is_taken), default=0)
+        return kind if highest == field.limit - 1 else f"{kind}:{highest or REFUSED}"
     return kind if any((yield from subject.survives(words[:4], mask))) else f"{kind}:{REFUSED}"
 
 
@@ -97,10 +108,10 @@ def bit_list(subject: Subject, name: str, taken: int, halves: int) -> Study[str 
         for index in range(_LONGEST_LIST)
         if (field := subject.layout.fields.get(f"{name}{index}")) and not field.mask & taken
     }
-    mask = mask_of(fields.values())
+    mask, keyword = mask_of(fields.values()), KEYWORDS.get(name, name)
 
     def values(printed: Printed | None) -> list[str] | None:
-        found = re.search(rf"\b{name}:\[([01,]+)\]", printed.text) if printed else None
+        found = re.search(rf"\b{keyword}:\[([01,]+)\]", printed.text) if printed else None
         return found[1].split(",") if found else None
 
     start = subject.word
@@ -109,7 +120,9 @@ def bit_list(subject: Subject, name: str, taken: int, halves: int) -> Study[str 
     if not lists:
         return None
     length = len(next(iter(lists.values())))
-    usual = str(int(bool(values(subject.read([start & ~mask])[0]))))
+    with_zeros, with_ones = map(values, subject.read([start & ~mask, start | mask]))
+    is_always = bool(with_zeros and with_ones)
+    usual = str(int(bool(with_zeros) and not is_always))
     before = values(subject.printed) or [usual] * length
     # A flip that brings the list back to its usual value makes it vanish.
     lists |= {
@@ -129,11 +142,11 @@ def bit_list(subject: Subject, name: str, taken: int, halves: int) -> Study[str 
         index: f"{index}{'' if ok or fields[index].mask & halves else '!'}"
         for index, ok in zip(used, survived, strict=True)
     }
-    token = f"{name}:{','.join(entries[index] for index in places)}" + ":ones" * (usual == "1")
+    token = f"{name}:{','.join(entries[index] for index in places)}" + ":ones" * (usual == "1") + ":always" * is_always
     spare = [*places, None].index(None)
     shown = subject.read([plain ^ fields[used[0]].mask])[0]
     if spare == _LONGEST_LIST or not shown or not subject.assembles:
         return token
     listed = [usual if place != spare else "1" for place in range(max(length, spare + 1))]
-    (answer,) = yield [subject.line(re.sub(rf"\b{name}:\S+", f"{name}:[{','.join(listed)}]", shown.text))]
+    (answer,) = yield [subject.line(re.sub(rf"\b{keyword}:\S+", f"{keyword}:[{','.join(listed)}]", shown.text))]
     return token + ":strict" * (isinstance(answer, str) and not mask & halves)

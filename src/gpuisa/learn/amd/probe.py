@@ -14,11 +14,21 @@ Result = TypeVar("Result")
 Study = Generator[list[str], list[Answer | str], Result]
 """A step that yields lines for the assembler and is sent its answers. Starting llvm-mc is slow, so `run` pools them."""
 
-PROBE_BYTES = 20
+PROBE_BYTES = 24
 PROBE_LITERAL = 0x1234
+RETURNS = ("glc", "sc0", "returns")
+"""The bits with which an atomic hands back the old value."""
 _PIECE = r"(?:/\*.*?\*/|\[(?:[^][]|\[[^]]*\])*\]|\([^)]*\)|[^\s,])+"
 # These refusals are the business of a rule, and say nothing about the operand that was changed.
-_RULE_ERRORS = ("constant bus", "unique literal", "VGPR banks")
+_RULE_ERRORS = (
+    "constant bus",
+    "unique literal",
+    "VGPR bank",
+    "overlap",
+    "data and dst should be",
+    "dst register must be",
+    "dst registers must",
+)
 
 
 def run(llvm: Llvm, studies: Sequence[Study[Result]]) -> list[Result]:
@@ -52,13 +62,21 @@ def read(llvm: Llvm, words: Sequence[int]) -> list[Printed | None]:
     return [Printed(answer) if answer else None for answer in answers]
 
 
+def seed_words(encoding: Encoding) -> list[int]:
+    settings = ([item.split("=") for item in seed.split()] for seed in encoding.seeds)
+    return [
+        sum(encoding.layout[name].put(int(value, 0)) for name, value in each) & ~encoding.layout.mask
+        for each in settings
+    ]
+
+
 class Subject:
     """A form under study. `word` is an example of it, which the steps refine until it assembles."""
 
     def __init__(self, llvm: Llvm, builder: FormBuilder, encoding: Encoding, word: int, printed: Printed) -> None:
         self.llvm, self.builder, self.encoding, self.layout = llvm, builder, encoding, encoding.layout
         self.word, self.printed = word, printed
-        self.suffix = encoding.suffix
+        self.suffix, self.is_image = encoding.suffix, "image_data" in encoding.kinds
         self.assembles = True  # LLVM prints a few forms that it refuses in every spelling
         encodings = builder.chip.generation.encodings()
         self._rivals = [

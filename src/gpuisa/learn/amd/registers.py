@@ -7,19 +7,19 @@ from gpuisa.engine.codec import Mismatch
 from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import Field
 from gpuisa.errors import Error
-from gpuisa.isa.amd.encodings import LITERAL_CODE, PLAIN_SUFFIX
-from gpuisa.isa.amd.kinds import CLASSES, SCALES, switch_field
-from gpuisa.isa.amd.numbers import TYPES, NumberType
+from gpuisa.isa.amd.encodings import LITERAL64_CODE, LITERAL_CODE, PLAIN_SUFFIX
+from gpuisa.isa.amd.kinds import CLASSES, scale_of, switch_field
+from gpuisa.isa.amd.numbers import TYPES, ZERO_CODE, NumberType
 from gpuisa.isa.amd.operands import HIGH_HALF, read_constant
 from gpuisa.isa.amd.registers import SORTS, VGPR
 from gpuisa.learn.amd import errata
-from gpuisa.learn.amd.probe import Printed, Study, Subject, breaks_only_a_rule, word_of
+from gpuisa.learn.amd.probe import Printed, Study, Subject, breaks_only_a_rule, seed_words, word_of
 
-_REGISTER = r"([vs])\[?(\d+)(?::(\d+)\])?(\.[lh])?"
-_SCALAR = 8
+_REGISTER = r"([vsa])\[?(\d+)(?::(\d+)\])?(\.[lh])?"
+_SCALAR, _SPACING = 8, 16
 _ONE_HALF = 240  # the inline constant 0.5
 _REFUSED = (0, None)
-_SWITCH_MARKS = {"neg": r"-.*", "abs": r"\|.*", "sext": r"sext\(.*", "half": r".*\.h"}
+_SWITCH_MARKS = {"neg": r"-.*", "abs": r"\|.*", "sext": r"sext\(.*", "half": r".*\.h", "acc": r"a[\d\[][^/]*"}
 # Between them, these tell every type from every other.
 _CONSTANTS = (
     "0x3800",
@@ -42,6 +42,7 @@ class Found(NamedTuple):
     width: int
     base: int
     halves: bool
+    is_acc: bool = False
 
 
 def locate(subject: Subject) -> list[Found]:
@@ -53,15 +54,18 @@ def locate(subject: Subject) -> list[Found]:
             continue
         # Dual instructions want their halves in different banks.
         # Scalar sources share one register, to spare the constant bus.
-        number = 16 * (index + 1) + (name.startswith("src") and name.endswith("y"))
-        values = [VGPR + number, _SCALAR] if field.limit > VGPR else [number // SCALES.get(name, 1) % field.limit]
+        number = _SPACING * (index + 1) % 224 + 3 * (name.endswith("y") and len(field.bits) > 7)
+        if subject.encoding.name.startswith("vop3p."):
+            number = 2 * _SPACING * index % 224  # a matrix may fill 32 registers
+        short = [each // scale_of(field) % field.limit for each in (number or _SPACING, _SCALAR)]
+        values = [VGPR + (number or _SPACING), _SCALAR] if field.limit > VGPR else short
         words = [subject.word & ~field.mask | field.put(value) for value in values]
         for word, printed in zip(words, subject.read(words), strict=True):
             place = _new_register(subject.printed, printed) if printed else None
             if printed and place:
                 position, (bank, first, last, half) = place
-                base = VGPR if bank == "v" and field.limit <= VGPR else 0
-                found.append(Found(field, position, int(last or first) - int(first) + 1, base, bool(half)))
+                base = VGPR if bank != "s" and field.limit <= VGPR else 0
+                found.append(Found(field, position, int(last or first) - int(first) + 1, base, bool(half), bank == "a"))
                 subject.word, subject.printed = word, printed
                 break
     return found
@@ -71,9 +75,15 @@ def settle(subject: Subject, operands: list[Found]) -> Study[None]:
     """Make the example assemble. LLVM prints without complaint some registers that it does not accept."""
     null = subject.builder.registers.named["null"].code
     words = [subject.word]
+    if subject.encoding.family == "vop3p":
+        words += [subject.word | seed for seed in seed_words(subject.encoding)[1:2]]
     for field, *_ in operands:
         if field.limit > VGPR or field.name == "sdst":
             words += [field.replace(word, _SCALAR if field.limit > VGPR else null) for word in words]
+    if "writelane" in subject.printed.mnemonic:
+        words.append(subject.layout["src0"].replace(subject.word, ZERO_CODE))
+    if subject.encoding.name == "sop1":
+        words.append(subject.layout["ssrc0"].replace(subject.word, subject.builder.registers.named["m0"].code))
     for suffix in dict.fromkeys((subject.encoding.suffix, PLAIN_SUFFIX)):
         subject.suffix = suffix
         answers = yield [subject.line(each.text) if each else "" for each in subject.read(words)]
@@ -96,7 +106,7 @@ def switches(subject: Subject, operand: Found) -> dict[str, Field]:
     """The modifier bits that show on this operand."""
     shown = {}
     for trait, mark in _SWITCH_MARKS.items():
-        field = switch_field(subject.layout, operand.field.name, trait)
+        field = None if trait == "acc" and operand.is_acc else switch_field(subject.layout, operand.field.name, trait)
         printed = subject.read([subject.word ^ field.mask])[0] if field else None
         if field and printed and re.fullmatch(mark, printed.pieces[operand.position]):
             shown[trait] = field
@@ -112,8 +122,11 @@ def describe(subject: Subject, operand: Found) -> Study[str]:
         for sort, printed in zip(words, subject.read(list(words.values())), strict=True)
     }
     trials = words | {trait: subject.word ^ switch.mask for trait, switch in shown.items()}
-    if texts.get("vgpr") and field.name != "vdsty":
+    if texts.get("vgpr") and len(field.bits) > 7 and (operand.width == 1):
         trials["high"] = words["vgpr"] ^ 1 << field.bits[HIGH_HALF.bit_length() - 1]
+    vector = next((sort for sort in ("vgpr", "agpr") if texts.get(sort)), None)
+    if vector and (operand.width > 1 or "gws" in subject.printed.mnemonic) and not field.get(words[vector]) & 1:
+        trials["odd"] = words[vector] ^ 1 << field.bits[0]
     mask = field.mask | sum({switch.mask for switch in shown.values()})
     survived = dict(zip(trials, (yield from subject.survives(list(trials.values()), mask)), strict=True))
     # A value that selects another encoding cannot be printed from this one, but may well be written.
@@ -123,6 +136,7 @@ def describe(subject: Subject, operand: Found) -> Study[str]:
         answers = yield [subject.line_with(operand.position, name) for name in names]
         survived |= {sort: not isinstance(answer, str) for sort, answer in zip(foreign, answers, strict=True)}
     takes = {sort for sort in words if survived[sort]} - errata.impossible_sorts(subject)
+    takes |= {"agpr"} if "acc" in shown else set()
 
     traits = list(shown) + ["half7"] * (operand.halves and "half" not in shown)
     # A complaint is only printed for what does not assemble, so most classes need say nothing about them.
@@ -131,26 +145,48 @@ def describe(subject: Subject, operand: Found) -> Study[str]:
         "refuses": [
             trait
             for trait in trials
-            if trait not in (*words, "half") and not survived[trait] and (trait != "high" or "vgpr" in takes)
+            if trait not in (*words, "half", "acc")
+            and not survived[trait]
+            and (trait not in ("high", "odd") or vector in takes)
         ],
         "marks": [sort for sort, text in texts.items() if text and "/*" in text],
         "fails": [sort for sort, text in texts.items() if text is None and sort not in foreign],
         "llvm": sorted(classes),
     }
+    if ".sdwa" in subject.encoding.name and not shown and field.name.startswith("src") and subject.assembles:
+        traits += yield from _unprinted_modifiers(subject, operand)
     traits += [f"{key}={','.join(items)}" for key, items in lists.items() if items]
-    type_name = yield from _type(subject, operand, takes, is_float="neg" in shown)
+    type_name = yield from _type(subject, operand, takes, is_float="neg" in shown or "k64" in subject.encoding.kinds)
     relevant = subject.builder.registers.samples(operand.width, present_only=True).keys() & words.keys()
-    return ":".join([field.name, type_name, _class_name(takes, relevant | {"vgpr"}), *traits])
+    return ":".join([field.name, type_name, _class_name(takes, relevant | {"vgpr", "agpr"}), *traits])
+
+
+def _unprinted_modifiers(subject: Subject, operand: Found) -> Study[list[str]]:
+    """The assembler may take a modifier that the disassembler does not print. If it sets a bit, we print it."""
+    spellings = {"neg": "-{}", "abs": "|{}|", "sext": "sext({})"}
+    piece = subject.printed.pieces[operand.position]
+    plain, *answers = yield [
+        subject.line_with(operand.position, each.format(piece)) for each in ("{}", *spellings.values())
+    ]
+    taken = zip(spellings, answers, strict=True)
+    return [
+        f"idle={trait}" if answer.data == plain.data else trait
+        for trait, answer in taken
+        if not isinstance(answer, str) and not isinstance(plain, str)
+    ]
 
 
 def _sample_words(subject: Subject, operand: Found) -> dict[str, int]:
     """The example with a value of each sort that the field can hold."""
-    field, scale = operand.field, SCALES.get(operand.field.name, 1)
+    field, scale = operand.field, scale_of(operand.field)
+    vector = "agpr" if operand.is_acc else "vgpr"
     if operand.base:
-        return {"vgpr": subject.word}
+        return {vector: subject.word}
     samples = subject.builder.registers.samples(operand.width) | {
         "sgpr": _SCALAR,
-        "vgpr": max(field.get(subject.word), VGPR),
+    }
+    samples = {sort: code for sort, code in samples.items() if code < VGPR} | {
+        vector: max(field.get(subject.word), VGPR)
     }
     words = {}
     for sort in SORTS:
@@ -188,6 +224,8 @@ def _type(subject: Subject, operand: Found, takes: set[str], is_float: bool) -> 
     for text, answer in zip(texts, answers, strict=True):
         if not isinstance(answer, str):
             code = operand.field.get(word_of(answer))
+            if code == LITERAL64_CODE and "literal64" in subject.layout.fields:
+                continue
             if code != LITERAL_CODE:
                 seen[text] = (code, None)
             elif "literal" in takes:  # otherwise LLVM has accepted a constant that it cannot encode
@@ -204,7 +242,7 @@ def _type(subject: Subject, operand: Found, takes: set[str], is_float: bool) -> 
             )
         except Mismatch:
             return _REFUSED
-        if code and "inline" in takes:
+        if code and code in subject.builder.registers.inline_codes and "inline" in takes:
             return code, None
         return (LITERAL_CODE, literal) if "literal" in takes and literal is not None else _REFUSED
 
