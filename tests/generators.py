@@ -3,6 +3,8 @@
 import random
 import re
 
+import pytest
+
 from gpuisa.engine.fields import set_bits
 from gpuisa.isa.amd.syntax import split, without_suffix
 
@@ -11,7 +13,25 @@ MODES = [
     ("gfx1100", ""),
     ("gfx1100", "+wavefrontsize64"),
     ("gfx1100", "-real-true16"),
+    ("gfx950", ""),
+    ("gfx1250", ""),
+    ("gfx803", ""),
+    ("gfx908", ""),
+    ("gfx90a", ""),
+    ("gfx1010", ""),
+    ("gfx1030", "+wavefrontsize64"),
+    ("gfx1200", ""),
+    ("gfx1200", "+real-true16"),
 ]
+QUICK = [("gfx900", ""), ("gfx1100", ""), ("gfx950", "")]
+
+
+def marked(modes):
+    return [
+        pytest.param(mode, marks=[] if mode in QUICK else pytest.mark.exhaustive, id=" ".join(mode)) for mode in modes
+    ]
+
+
 LITERALS = [
     0,
     1,
@@ -85,9 +105,9 @@ MODIFIERS = """
     src0_sel:BYTE_2 src1_sel:WORD_0 format:22 format:[BUF_FMT_32_FLOAT]
     format:[BUF_NUM_FORMAT_UINT,BUF_DATA_FORMAT_32] wait_exp:7 wait_vdst:15 addr64 scc sc0 sc1 nt nv scale_offset
     th:TH_LOAD_NT th:TH_STORE_WB th:TH_ATOMIC_RETURN th:TH_ATOMIC_CASCADE_NT th:TH_LOAD_BYPASS scope:SCOPE_SE
-    scope:SCOPE_SYS cbsz:1 cbsz:4 abid:3 blgp:2 blgp:7 neg:[1,0,1] bitop3:0x96 byte_sel:1 byte_sel:3 scale_sel:7 index_key:1
-    index_key:3 matrix_a_fmt:MATRIX_FMT_FP4 matrix_b_scale:MATRIX_SCALE_ROW1 matrix_a_reuse matrix_b_reuse row_newbcast:1
-    wait_va_vdst:3 wait_vm_vsrc:1
+    scope:SCOPE_SYS cbsz:1 cbsz:4 abid:3 blgp:2 blgp:7 neg:[1,0,1] bitop3:0x96 byte_sel:1 byte_sel:3
+    index_key:3 matrix_a_fmt:MATRIX_FMT_FP4 matrix_b_scale:MATRIX_SCALE_ROW1 matrix_a_reuse matrix_b_reuse
+    scale_sel:7 index_key:1 row_newbcast:1 wait_va_vdst:3 wait_vm_vsrc:1
 """.split()
 
 
@@ -106,7 +126,11 @@ def changed_line(rng, text):
     elif change < 0.95:
         pieces.insert(rng.choice([max(place, len(pieces) - 2), len(pieces)]), rng.choice(MODIFIERS))
     keywords = {modifier.partition(":")[0] for modifier in MODIFIERS} | {
-        "row_ror", "matrix_b_fmt", "matrix_a_scale", "matrix_a_scale_fmt", "matrix_b_scale_fmt",
+        "row_ror",
+        "matrix_b_fmt",
+        "matrix_a_scale",
+        "matrix_a_scale_fmt",
+        "matrix_b_scale_fmt",
         "row_half_mirror",
         "wave_shl",
         "wave_shr",

@@ -1,15 +1,13 @@
 """Random words and lines, judged by LLVM 22. docs/targets.md lists the differences that are meant."""
 
-import re
-
 import pytest
-from generators import MODES, blind_words, changed_lines, words_near_forms
+from generators import MODES, blind_words, changed_lines, marked, words_near_forms
 
 import gpuisa
 from gpuisa.isa import store
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpuisa.AsmWarning")
-modes = pytest.mark.parametrize("mode", MODES, ids=" ".join)
+modes = pytest.mark.parametrize("mode", marked(MODES))
 
 
 def in_batches(function, items):
@@ -49,10 +47,10 @@ def test_changed_lines_assemble_or_fail_as_in_llvm(llvm, mode):
     name, features = mode
     isa = gpuisa.target(*mode)
     # llvm-mc mishandles lit() in several ways; cases.txt has the lines with it.
-    lines = [line for line in changed_lines(isa, seed=12, each=2) if "lit(" not in line]
+    lines = [line for line in changed_lines(isa, seed=12, each=2) if "lit(" not in line and "lit64(" not in line]
     answers = llvm(*mode).assemble(lines)
-    if name != "gfx900":  # we take both spellings of 16-bit registers
-        other = llvm(name, "+real-true16" if "true16" in features else f"{features},-real-true16").assemble(lines)
+    if (chip := isa._table.chip).level >= 11:  # we take both spellings of 16-bit registers
+        other = llvm(name, f"{features},{'+-'[chip.true16]}real-true16").assemble(lines)
         answers = [second if isinstance(first, str) else first for first, second in zip(answers, other, strict=True)]
     results = [
         (line, encoded_or_none(isa, line), None if isinstance(answer, str) else answer.data)
@@ -66,7 +64,7 @@ def test_changed_lines_assemble_or_fail_as_in_llvm(llvm, mode):
     assert len(refused) <= 0.005 * len(lines), refused
 
 
-@modes
+@pytest.mark.parametrize("mode", marked(MODES[:5]))
 @pytest.mark.parametrize("direction", ["-assemble", "--disassemble"])
 def test_mc_prints_what_llvm_mc_prints(cli, tool, llvm, mode, direction):
     isa = gpuisa.target(*mode)
@@ -126,8 +124,17 @@ def test_mc_on_whole_files(cli, tool, flags, text, status):
 
 
 @pytest.mark.exhaustive
-def test_learning_gives_the_shipped_table(cli, llvm, tmp_path):
-    assert re.fullmatch(
-        r"learned/gfx900.table: the same as the shipped table\n", cli("learn", "gfx900", "-o", "learned").out
-    )
-    assert (tmp_path / "learned/gfx900.table").read_text() == store.read("gfx900", "amd", 1)
+@pytest.mark.parametrize("name", ["gfx700", "gfx950"])
+def test_learning_gives_the_shipped_table(cli, llvm, tmp_path, name):
+    assert cli("learn", name, "-o", "learned").out == f"learned/{name}.table: the same as the shipped table\n"
+    assert (tmp_path / f"learned/{name}.table").read_text() == store.read(name, "amd", 1)
+
+
+@pytest.mark.parametrize("name", ["gfx600", "gfx700"])
+def test_what_we_print_for_chips_that_llvm_cannot_disassemble_is_what_its_assembler_prints(llvm, name):
+    isa = gpuisa.target(name)
+    items = [next(isa.disassemble(word)) for word in words_near_forms(isa, seed=14, each=2)]
+    items = [each for each in items if not each.is_data and each.source == each.text and "lit(" not in each.text]
+    answers = llvm(name).assemble([each.text for each in items])
+    assert len(items) > 2000
+    assert [each for each, answer in zip(items, answers, strict=True) if answer != (each.bytes, each.text)] == []

@@ -4,7 +4,7 @@ import contextlib
 import random
 
 import pytest
-from generators import MODES, blind_words, changed_lines, words_near_forms
+from generators import MODES, blind_words, changed_lines, marked, words_near_forms
 
 import gpuisa
 from gpuisa.engine import native
@@ -13,7 +13,7 @@ from gpuisa.engine.decode import Decoder, Style
 pytestmark = pytest.mark.filterwarnings("ignore::gpuisa.AsmWarning")
 
 
-@pytest.fixture(params=MODES, ids=" ".join)
+@pytest.fixture(params=marked([*MODES[:6], ("gfx700", ""), ("gfx1200", "")]))
 def isa(request):
     return gpuisa.target(*request.param)
 

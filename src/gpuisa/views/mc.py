@@ -1,5 +1,6 @@
 """llvm-mc's standard output, to the byte."""
 
+import re
 from collections.abc import Mapping
 
 from gpuisa.assembler.flat import Placed
@@ -12,6 +13,7 @@ from gpuisa.isa.amd import mc_habits
 
 _COMMENT_COLUMN = 40
 _FIXUP_BYTE = "A"
+_MODES = {"sramecc": r"gfx(90[68a]|9[45-][024]|125)", "xnack": r"gfx(801|810|9|101|10-1|125)"}
 
 
 def _with_encoding(text: str, shown: list[str], notes: list[str]) -> str:
@@ -29,7 +31,9 @@ def preamble(triple: str, processor: str, features: str) -> str:
     if system != "amdhsa":
         return ""
     modes = {item.lstrip("+-"): "-" if item.startswith("-") else "+" for item in features.split(",")}
-    suffix = f":xnack{modes['xnack']}" if "xnack" in modes and processor.startswith("gfx9") else ""
+    suffix = "".join(
+        f":{mode}{modes[mode]}" for mode, has in _MODES.items() if mode in modes and re.match(has, processor)
+    )
     return f'\t.amdgcn_target "amdgcn-{vendor or "unknown"}-amdhsa-{environment}-{processor}{suffix}"\n'
 
 

@@ -81,7 +81,7 @@ def _dual_banks(chip: Chip) -> Rule:
                 (_, row), (slot, (other, *_)) = operands[first], operands[second]
                 if any(each % banks == other % banks and not (chip.level > 12 and each == other) for each in row):
                     return Violation(
-                        f"{first} and {second} must be in different VGPR banks: their numbers must differ modulo {banks}",
+                        f"{first} and {second} must be in different VGPR banks: they must differ modulo {banks}",
                         slot,
                     )
         return None
@@ -102,11 +102,9 @@ def _whole_or_apart(form: Form, word: int) -> Violation | None:
 
 def _whole_scalars(form: Form, word: int) -> Violation | None:
     for slot in form.slots:
-        if isinstance(slot.codec, Operand) and slot.name.startswith("src") and slot.codec.code(word) < ZERO_CODE:
-            if any(form.layout[name + slot.name[-1]].get(word) for name in ("op_sel", "op_sel_hi")):
-                return Violation(
-                    "a scalar source has one float for both halves, so its op_sel and op_sel_hi must be 0", slot
-                )
+        is_scalar = isinstance(slot.codec, Operand) and "src" in slot.name and slot.codec.code(word) < ZERO_CODE
+        if is_scalar and any(form.layout[name + slot.name[-1]].get(word) for name in ("op_sel", "op_sel_hi")):
+            return Violation("a scalar source has one float, so its op_sel and op_sel_hi must be 0", slot)
     return None
 
 

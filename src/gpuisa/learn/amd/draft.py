@@ -1,7 +1,8 @@
 """A stand-in disassembler for GFX6 and GFX7, for which LLVM has none.
 
 Each mnemonic that the assembler knows is tried with the rows of gfx803. A row suits it if the assembler takes that
-row's text, repeats it, and gives that row's bits. The learner then corrects the draft through the assembler, as it would any answer.
+row's text, repeats it, and gives that row's bits.
+The learner then corrects the draft through the assembler, as it would any answer.
 """
 
 import re

@@ -15,7 +15,7 @@ from gpuisa.isa.sass.values import FLOATS, QUIET
 from gpuisa.learn.progress import POLL_SECONDS, Progress
 from gpuisa.learn.sass import seeds
 from gpuisa.learn.sass.export import table_text
-from gpuisa.learn.sass.habits import with_habits
+from gpuisa.learn.sass.habits import in_order_of_habit, with_habits
 from gpuisa.learn.sass.journal import Journal
 from gpuisa.learn.sass.kernels import find_ptxas, own_code
 from gpuisa.learn.sass.lifetimes import Lifetimes
@@ -44,13 +44,15 @@ def learn(
     journal = Journal(journal_path, f"{gpuisa.__version__} {target} {oracle.version}")
     draft = _draft(oracle, _learn_forms(oracle, opcodes, journal, progress, jobs))
     progress("looking for missed opcodes")
-    opcodes = seeds.with_missed(oracle, opcodes, random_words(draft, 3, seed=2))
+    legal = [word for word in random_words(draft, 3, seed=2) if draft.candidates(word)]
+    opcodes = seeds.with_missed(oracle, opcodes, legal)
     draft = _draft(oracle, _learn_forms(oracle, opcodes, journal, progress, jobs))
     progress("looking for mistakes")
     opcodes = _with_counterexamples(opcodes, draft, oracle, examples)
     draft = _draft(oracle, _learn_forms(oracle, opcodes, journal, progress, jobs))
     progress("learning reads and writes")
     text = table_text(with_habits(draft, examples, learn_usage(draft, Lifetimes(oracle))))
+    text = table_text(in_order_of_habit(read_table(target, text), examples))
     progress("checking")
     table = read_table(target, text)
     trials = {

@@ -4,7 +4,10 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from gpuisa.engine.decode import form_text
+from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import mask_of
+from gpuisa.engine.fit import Encoded
 from gpuisa.isa.sass.control import NO_BARRIER, READ_BARRIER, STALL, WAIT, WRITE_BARRIER, YIELD
 from gpuisa.isa.sass.parts import EMPTY, ILLEGAL, UNUSUAL, parse_part, spell_part
 from gpuisa.isa.sass.pins import runs
@@ -13,6 +16,7 @@ from gpuisa.isa.sass.tablefile import Row
 from gpuisa.learn.sass.samples import is_legal
 
 _SAFE_BARRIERS = {WRITE_BARRIER: 5, READ_BARRIER: 4}
+_RIVAL_EXAMPLES = 200
 _SETTLED = 0.9
 """Hand-written kernels in the libraries leave stray values in unused bits, so a habit need not be unanimous."""
 
@@ -98,3 +102,30 @@ def with_habits(table: SassTable, compiled: Iterable[int], usage: dict[SassForm,
             )
         )
     return rows
+
+
+def in_order_of_habit(table: SassTable, compiled: Iterable[int]) -> list[Row]:
+    """A form goes before a commoner one that would take its text, if compilers never write that one alike."""
+    examples = _examples(table, compiled)
+    order, texts = (
+        list(examples),
+        {form: [form_text(form, word, form.size) or "" for word in words] for form, words in examples.items()},
+    )
+
+    def takes(form: SassForm, text: str) -> bool:
+        return isinstance(table.fit(form, table.split(text).pieces, Scope(0), None), Encoded)
+
+    for form, own in texts.items():
+        rivals = order[: order.index(form)] if own else []
+        for rival in (each for each in rivals if each.mnemonic == form.mnemonic and takes(each, own[0])):
+            if not any(takes(form, text) for text in texts[rival][:_RIVAL_EXAMPLES]):
+                order.remove(form)
+                order.insert(order.index(rival), form)
+                break
+    return [
+        form.row._replace(
+            parts=list(map(table.part_texts.__getitem__, form.row.parts)),
+            usage=list(map(table.part_texts.__getitem__, form.row.usage)),
+        )
+        for form in order
+    ]

@@ -16,7 +16,7 @@ from gpuisa.learn.sass.nvdisasm import Answer, Nvdisasm
 from gpuisa.learn.sass.reading import FLAW
 
 _RANDOM_FILLS, _STUBBORN_FILLS, _MISSED_FILLS = 11, 150, 60
-_REPAIRS = 5
+_REPAIRS, _COMPILED_SEEDS = 5, 10
 _PER_PATTERN, _PRIME = 3, 1_000_000_007
 _ALWAYS = 7
 _OPERATIONS = 1 << 9
@@ -132,13 +132,15 @@ def with_missed(oracle: Nvdisasm, known: list[Opcode], legal: list[int]) -> list
         for sources in _USUAL_SOURCES
         for index in range(_MISSED_FILLS)
     ]
-    siblings = [
-        field.replace(word, sibling)
-        for word in (*legal, *ask(guesses))
-        for sibling in range(field.get(word) % _OPERATIONS, field.limit, _OPERATIONS)
-        if sibling not in have
-    ]
-    list(ask(siblings))
+    # What compilers write comes last, for the opcodes that even random words of a sibling do not reach.
+    for words in ([*legal, *ask(guesses)], [word for each in known for word in each.compiled[:_COMPILED_SEEDS]]):
+        siblings = [
+            field.replace(word, sibling)
+            for word in words
+            for sibling in range(field.get(word) % _OPERATIONS, field.limit, _OPERATIONS)
+            if sibling not in have
+        ]
+        have.update(map(field.get, list(ask(siblings))))
     return [by_match[match] for match in sorted(by_match)]
 
 

@@ -83,7 +83,8 @@ def flats_gfx10(has_bare_scratch: bool) -> list[Encoding]:
 
 
 def flats_gfx12(has_flat_base: bool = False) -> list[Encoding]:
-    layout = f"op:14-21 encoding:26-31=0x3b vdst:32-39 sve:49 {_GFX12_POLICY} vdata:55-62 vaddr:64-71 offset:72-95 scale_offset:48"
+    registers = "vdst:32-39 vdata:55-62 vaddr:64-71"
+    layout = f"op:14-21 encoding:26-31=0x3b {registers} sve:49 {_GFX12_POLICY} offset:72-95 scale_offset:48"
     return _segments(12, layout, "24-25", "0-6", 0x7C, has_flat_base)
 
 
@@ -121,7 +122,8 @@ def images_gfx12() -> list[Encoding]:
 
 
 def tensors() -> list[Encoding]:
-    layout = f"dim:0-2=1 r128:4 op:14-21 dmask:22-25=1 encoding:26-31=0x34 {_GFX12_POLICY} vaddr4:56-63=0x7c {_addresses(2, 0)}"
+    layout = f"dim:0-2=1 r128:4 op:14-21 dmask:22-25=1 encoding:26-31=0x34 {_GFX12_POLICY} vaddr4:56-63=0x7c"
+    layout += f" {_addresses(2, 0)}"
     return [
         Encoding(
             "vimage", 12, f"{layout} vaddr2:80-87=0x7c vaddr3:88-95=0x7c", "vaddr0 vaddr1", f"{_HINTS} r128", priority=1

@@ -220,12 +220,13 @@ def vop3p_gfx12(op: str = "16-22", has_formats: bool = False) -> list[Encoding]:
 def scaled_wmma() -> list[Encoding]:
     """The instruction that loads the scales, and the multiplication, as one."""
     product = "vdst:64-71 src0:96-104 src1:105-113 src2:114-122 matrix_a_fmt:75-77 matrix_b_fmt:123-124,78 op:80-87"
+    scales = f"scale_src0:32-40 scale_src1:41-49 scale_src2:50-58 {_SCALES} {_REUSE}"
     negations = f"{bits('neg_hi', 72, 73, 74)} {bits('neg_lo', 125, 126, 127)}"
     return [
         Encoding(
             f"vop3p.{name}",
             16,
-            f"scale_src0:32-40 scale_src1:41-49 scale_src2:50-58 {_SCALES} {_REUSE} {product} {negations} encoding:16-31,88-95={prefix}",
+            f"{scales} {product} {negations} encoding:16-31,88-95={prefix}",
             f"{_REGISTERS} scale_src0 scale_src1",
             f"{_FORMATS} {_SCALE_KINDS} {_REUSE_KINDS} neg_lo neg_hi",
             suffix="_e64",
