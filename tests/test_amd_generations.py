@@ -66,13 +66,13 @@ def test_a_flag_without_a_bit_gives_a_warning():
 def test_a_high_half_is_never_lost_on_gfx12(cli):
     data, isa = bytes.fromhex("020835d500020200"), gpuisa.target("gfx1200")
     instruction = isa.decode(data)
-    assert instruction.text == "v_mul_f16_e64 v2, v0, v1"
-    assert instruction.source == "v_mul_f16_e64 v2, v0, v1 op_sel:[1,0,0]" and isa.encode(instruction.source) == data
+    assert instruction.text == "v_mul_f16_e64 v2, s0, v1"
+    assert instruction.source == "v_mul_f16_e64 v2, s0, v1 op_sel:[1,0,0]" and isa.encode(instruction.source) == data
     assert instruction.source in cli("dis", "-t", "gfx1200", "--hex", data.hex()).out
-    assert "v0.h" in gpuisa.target("gfx1200", "+real-true16").decode(data).text
+    assert "op_sel:[1,0,0]" in gpuisa.target("gfx1200", "+real-true16").decode(data).text
 
 
-@pytest.mark.parametrize("unknown", ["0000ffd700010200", "0000ffd7ff010200deadbeef", "7cc03fee0000000000000000"])
+@pytest.mark.parametrize("unknown", ["0000ffd700010200", "0000ffd7ff000200deadbeef", "7cc03fee0000000000000000"])
 def test_an_unknown_opcode_is_one_item_of_data(unknown):
     isa = gpuisa.target("gfx1250")
     first, second = isa.disassemble(bytes.fromhex(unknown) + isa.encode("s_endpgm"))

@@ -107,9 +107,9 @@ def test_bad_input_gets_one_line(cli, arguments, status, message):
 
 def test_other_targets_are_listed_and_reported(cli):
     data = bytearray(GFX900)
-    data[48] = 0x20
-    assert "gfx600" in cli("ls", "-", text=bytes(data)).out
-    assert "cannot disassemble gfx600" in cli("dis", "-", text=bytes(data), status=1).err
+    data[48] = 0x40
+    assert "gfx940" in cli("ls", "-", text=bytes(data)).out
+    assert "cannot disassemble gfx940" in cli("dis", "-", text=bytes(data), status=1).err
 
 
 def test_names_from_a_file_cannot_steer_the_terminal(cli):

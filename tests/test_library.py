@@ -23,8 +23,8 @@ def test_target_names():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["gfx90"], "did you mean 'gfx900'"),
-        (["gfx906"], "unsupported target 'gfx906'; the targets are"),
+        (["gfx9000"], "did you mean 'gfx900'"),
+        (["gfx940"], "unsupported target 'gfx940'; the targets are"),
         (["sm_90", "+xnack"], "no features"),
         (["gfx900:fast"], "unknown mode"),
         (["gfx900", "+wavefrontsize32"], "cannot switch"),

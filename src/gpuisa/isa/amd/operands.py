@@ -166,7 +166,10 @@ class Operand(Codec):
                 return (
                     _plain(literal) if literal is not None else TYPES["b32"].show_inline(code)
                 ) + "/*Invalid immediate*/"
-            return self.type.show_inline(code) if literal is None else self.type.show_literal(literal)
+            if literal is None:
+                return self.type.show_inline(code)
+            is_only_later_inline = self.type.inline_code(literal) not in (None, *self.registers.inline_codes)
+            return hex(literal) if is_only_later_inline else self.type.show_literal(literal)
         register = self._register(word, code)
         name = self.registers.spell(register.code, register.width)
         if name and register.half:

@@ -119,6 +119,11 @@ class AmdTable(Table):
 
     def elsewhere(self, mnemonic: str) -> list[str]:
         """The first of each model stands for the rest."""
+        wide = self.chip.wave64
+        if "wavefrontsize64" in self.chip.generation.features and (
+            amd_table(self.chip._replace(wave64=not wide))._places(mnemonic)
+        ):
+            return [f"{self.chip.processor} with +wavefrontsize{32 if wide else 64}"]
         return [name for name in MODELS if name != self.chip.processor and amd_table(find_chip(name))._places(mnemonic)]
 
     @cached_property

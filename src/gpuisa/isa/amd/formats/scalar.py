@@ -31,14 +31,12 @@ def alu(is_wide: bool = False) -> list[Encoding]:
 
 def smrd(has_literal: bool) -> list[Encoding]:
     common = "sbase:9-14 sdata:15-21 op:22-26 encoding:27-31=0x18"
+    # A small offset would be assembled in the short encoding.
+    long = f"marker:0-8=0xff {common} offset:32-63"
     return [
         Encoding("smrd", 4, f"offset:0-7 imm:8=1 {common}", "sdata sbase", "smrd_offset"),
         Encoding("smrd.sgpr", 4, f"soffset:0-7 imm:8=0 {common}", "sdata sbase soffset"),
-        *[
-            Encoding(
-                "smrd.literal", 8, f"marker:0-8=0xff {common} offset:32-63", "sdata sbase", "smrd_offset", priority=1
-            )
-        ]
+        *[Encoding("smrd.literal", 8, long, "sdata sbase", "smrd_offset", seeds=("offset=0x1000",), priority=1)]
         * has_literal,
     ]
 
