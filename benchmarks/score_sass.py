@@ -13,8 +13,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import gpuisa
-from gpuisa.assembler.flat import assemble_flat
+from gpuisa.assembler.core import Options
+from gpuisa.assembler.reading import Request
+from gpuisa.program.build import build
+from gpuisa.program.source.writer import bare_source
 from gpuisa.containers.code import Region
+from gpuisa.assembler.core import Options
+from gpuisa.assembler.reading import Request
+from gpuisa.program.build import build
+from gpuisa.program.source.writer import bare_source
 from gpuisa.containers.cubin import Cubin
 from gpuisa.engine.expressions import Scope
 from gpuisa.isa.sass.usage import FLOW
@@ -23,7 +30,6 @@ from gpuisa.learn.sass.lifetimes import read_marks
 from gpuisa.learn.sass.nvdisasm import BATCH, Nvdisasm, pack, plain_text
 from gpuisa.learn.sass.reading import FLAW
 from gpuisa.tools import run_tool
-from gpuisa.views.listing import Block, SourceWriter
 
 Faults = Iterator[tuple[str, str]]
 """For each instruction, its text and what is wrong with it, if anything."""
@@ -65,10 +71,8 @@ def word_faults(isa: gpuisa.Target, oracle: Nvdisasm, words: Sequence[int], is_c
 
 def program_faults(isa: gpuisa.Target, regions: Sequence[Region]) -> Faults:
     for region in regions:
-        chunks: list[bytes] = []
-        SourceWriter()("", [Block(region, isa)], chunks.append)
-        assembly = assemble_flat(isa._encoder, b"".join(chunks).decode())
-        is_same = assembly.code == region.code and not assembly.warnings
+        assembly = build(Request(bare_source(isa, region.code, 0), region.name, options=Options(is_bare=True)))
+        is_same = assembly.data == region.code and not assembly.warnings
         yield region.name, "" if is_same else f"source does not assemble to the same code: {assembly.errors[:1]}"
 
 

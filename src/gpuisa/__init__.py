@@ -8,7 +8,7 @@
 '000081bf'
 """
 
-from gpuisa.binary import Binary, Kernel, open
+from gpuisa.binary import Binary, Kernel, assemble, open
 from gpuisa.catalog import Target, target, targets
 from gpuisa.errors import AsmError, AsmWarning, DecodeError, Error, FormatError, TargetError
 from gpuisa.instruction import Instruction, Operand
@@ -27,6 +27,7 @@ __all__ = [
     "Operand",
     "Target",
     "TargetError",
+    "assemble",
     "open",
     "target",
     "targets",

@@ -3,16 +3,20 @@
 import builtins
 import mmap
 import os
-from collections.abc import Iterator, Mapping
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from gpuisa.catalog import BytesLike, target
 from gpuisa.containers.code import GpuObject, Region
 from gpuisa.containers.cubin import Ptx
 from gpuisa.containers.find import check_format, gpu_objects
-from gpuisa.errors import FormatError
+from gpuisa.errors import Error, FormatError
 from gpuisa.instruction import Instruction
+from gpuisa.output import is_same_file, whole_file
+
+if TYPE_CHECKING:
+    from gpuisa.program.editing import Editor
 
 
 def demangle(name: str) -> str:
@@ -30,8 +34,8 @@ def demangle(name: str) -> str:
 class Kernel:
     """One kernel, compiled for one target."""
 
-    def __init__(self, owner: GpuObject, region: Region) -> None:
-        self._owner, self._region = owner, region
+    def __init__(self, owner: GpuObject, region: Region, editor: Callable[[], "Editor"]) -> None:
+        self._owner, self._region, self._editor = owner, region, editor
         self.name, self.address, self.target = region.name, region.address, owner.target
 
     @cached_property
@@ -64,6 +68,32 @@ class Kernel:
     def instructions(self, syntax: str | None = None) -> Iterator[Instruction]:
         return target(self.target, self.features, syntax).disassemble(self._region.code, self.address)
 
+    def replace(self, instruction: Instruction, text: str) -> None:
+        """Put lines of source in its place. Edits show only in what `Binary.save` writes."""
+        self._edit(instruction, instead=text.splitlines())
+
+    def delete(self, instruction: Instruction) -> None:
+        self._edit(instruction, instead=[])
+
+    def insert_before(self, instruction: Instruction, text: str) -> None:
+        """A branch that led to the instruction now leads to these lines."""
+        self._edit(instruction, before=text.splitlines())
+
+    def insert_after(self, instruction: Instruction, text: str) -> None:
+        self._edit(instruction, after=text.splitlines())
+
+    def declare(self, directive: str, value: int) -> None:
+        """Change a resource, such as `.amdhsa_next_free_vgpr` or `.registers`."""
+        self._editor().declare(self._region, directive, value)
+
+    def _edit(self, instruction: Instruction, **lines: list[str]) -> None:
+        from gpuisa.program.source.code import Edit
+
+        offset = instruction.address - self.address
+        if offset < 0 or self._region.code[offset : offset + instruction.size] != instruction.bytes:
+            raise Error(f"{instruction!r} is not an instruction of {self.name}")
+        self._editor().edit(self._region, instruction.address, Edit(**lines))
+
     def __repr__(self) -> str:
         return f"<Kernel {self.name} for {self.target}>"
 
@@ -71,8 +101,9 @@ class Kernel:
 class Binary:
     """A file that holds GPU code. Get one from `gpuisa.open`."""
 
-    def __init__(self, data: bytes | mmap.mmap) -> None:
-        self._data = data
+    def __init__(self, data: bytes | mmap.mmap, path: str | None = None) -> None:
+        self._data, self._path = data, path
+        self._editors: dict[int, Editor] = {}
         check_format(memoryview(data))
         if next(self._objects(), None) is None:
             raise FormatError("it holds no GPU machine code that gpuisa can read")
@@ -87,8 +118,33 @@ class Binary:
     @cached_property
     def kernels(self) -> list[Kernel]:
         """Those of every target, in the order of the file. PTX is not machine code, and is left out."""
-        objects = (each for each in self._objects() if not isinstance(each, Ptx))
-        return [Kernel(each, region) for each in objects for region in each.regions if region.kind == "kernel"]
+        return [
+            self._kernel(number, each, region)
+            for number, each in enumerate(self._objects(), 1)
+            for region in (() if isinstance(each, Ptx) else each.regions)
+            if region.kind == "kernel"
+        ]
+
+    def _kernel(self, number: int, owner: GpuObject, region: Region) -> Kernel:
+        return Kernel(owner, region, partial(self._editor, number, owner))
+
+    def _editor(self, number: int, owner: GpuObject) -> "Editor":
+        from gpuisa.program.editing import Editor
+
+        return self._editors.setdefault(number, Editor(owner))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a copy with the edits made to its kernels, whole or not at all. Raises `AsmError` if one is refused."""
+        from gpuisa.containers.patching import Patched, Patcher
+
+        if is_same_file(os.fspath(path), self._path):
+            raise Error(f"{os.fspath(path)} is the file that was opened; choose another name")
+        data, replacements = memoryview(self._data), {}
+        for number, editor in self._editors.items():
+            replacements[number] = editor.result().checked()
+        patched = Patcher(replacements).patch(data) or Patched(data, len(data))
+        with whole_file(os.fspath(path), self._path) as file:
+            file.writelines(patched.chunks())
 
 
 def map_file(path: str | os.PathLike[str]) -> bytes | mmap.mmap:
@@ -104,8 +160,32 @@ def open(path_or_bytes: str | os.PathLike[str] | BytesLike) -> Binary:
     if isinstance(path_or_bytes, BytesLike):
         return Binary(bytes(path_or_bytes))
     try:
-        return Binary(map_file(path_or_bytes))
+        return Binary(map_file(path_or_bytes), os.fspath(path_or_bytes))
     except OSError as error:
         raise FormatError(f"{os.fspath(path_or_bytes)}: {error.strerror}") from error
     except FormatError as error:
         raise FormatError(f"{os.fspath(path_or_bytes)}: {error}") from None
+
+
+def assemble(
+    text: str,
+    target: str | None = None,
+    *,
+    features: str = "",
+    syntax: str | None = None,
+    relocatable: bool = False,
+    symbols: Mapping[str, int] | None = None,
+    include_dirs: Sequence[str | os.PathLike[str]] | None = None,
+) -> bytes:
+    """A whole program as a loadable object. Raises the first `AsmError`, and warns with `AsmWarning`.
+
+    `target` may be left out if the program names it. Only with `include_dirs` may the program read files.
+    """
+    from gpuisa.assembler.core import Options
+    from gpuisa.assembler.reading import Request
+    from gpuisa.assembler.text import plain_text
+    from gpuisa.program.build import build
+
+    folders = None if include_dirs is None else [os.fspath(each) for each in include_dirs]
+    options = Options(definitions=symbols or {}, folders=folders)
+    return build(Request(plain_text(text), "<text>", target, features, syntax, options), relocatable).checked()

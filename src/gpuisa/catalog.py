@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from gpuisa.containers import amdgpu
+from gpuisa.containers import amd_target
 from gpuisa.engine.spelling import either, nearest
 from gpuisa.errors import AsmWarning, DecodeError, Error, TargetError
 from gpuisa.instruction import BundledInstruction, Instruction
@@ -130,7 +130,7 @@ def target(name: str, features: str | None = "", syntax: str | None = None) -> T
     if not is_supported(name):
         # A real chip that lacks a table is no misspelling of its neighbour.
         processor = name.partition(":")[0]
-        is_real = name.startswith("sm_") or processor in amdgpu.PROCESSORS.values()
+        is_real = name.startswith("sm_") or processor in amd_target.PROCESSORS.values()
         hint = (not is_real and nearest(processor, targets())) or f"; the targets are {', '.join(targets())}"
         raise TargetError(f"{'unsupported' if is_real else 'unknown'} target '{name}'{hint}")
     if not name.startswith("sm_"):

@@ -18,11 +18,23 @@ class DecodeError(Error):
 
 
 class AsmError(Error):
-    """Text that does not assemble. `line` and `column` count from 1; `text` is the offending line."""
+    """Text that does not assemble. `line` and `column` count from 1; `text` is the offending line.
 
-    def __init__(self, message: str, text: str = "", column: int = 1, line: int = 1, file: str = "") -> None:
-        super().__init__(message, text, column, line, file)
+    `chain` has the macro calls, repetitions and includes that led to that line, innermost first.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        text: str = "",
+        column: int = 1,
+        line: int = 1,
+        file: str = "",
+        chain: "tuple[AsmError, ...]" = (),
+    ) -> None:
+        super().__init__(message, text, column, line, file, chain)
         self.message, self.text, self.column, self.line, self.file = message, text, column, line, file
+        self.chain = chain
 
     def __str__(self) -> str:
         return self.message

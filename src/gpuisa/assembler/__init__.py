@@ -1,1 +1,1 @@
-"""Text to bytes: source files with labels and symbols, and pasted hex."""
+"""Text to sections and symbols: macros, expressions and directives; also listings and hex."""

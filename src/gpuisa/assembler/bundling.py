@@ -1,5 +1,6 @@
 """Building the headers of bundles from the instructions that follow them."""
 
+from gpuisa.assembler.program import Section
 from gpuisa.engine.bundles import Bundle
 from gpuisa.engine.encode import Encoder
 from gpuisa.engine.expressions import Scope
@@ -8,7 +9,7 @@ from gpuisa.errors import AsmError
 
 
 class Bundler:
-    """Follows one pass over a program. A header that is written out is kept, and any other is built."""
+    """Follows one section. A header that is written out is kept, and any other is built."""
 
     def __init__(self, bundle: Bundle, encoder: Encoder) -> None:
         self.bundle, self.encoder = bundle, encoder
@@ -52,10 +53,13 @@ class Bundler:
         elif stated and (field.get(self._written[start]) ^ share) & stated:
             raise AsmError(f"the control field or .reuse contradicts the {self.bundle.header.mnemonic} line above")
 
-    def finish(self, end: int) -> bytes:
-        """The filler that completes the last bundle, if we built its header."""
-        filler = b""
-        while end - end % self.bundle.size in self.built:
-            filler += self.encode(self.bundle.filler, Scope(end)).data
-            end += self.bundle.header.size
-        return filler
+    def finish(self, section: Section) -> None:
+        """Complete the last bundle, if we built its header, and write the headers."""
+        while section.end - section.end % self.bundle.size in self.built:
+            section.data += self.encode(self.bundle.filler, Scope(section.end)).data
+        self.write_headers(section)
+
+    def write_headers(self, section: Section) -> None:
+        size = self.bundle.header.size
+        for address, header in self.built.items():
+            section.data[address - section.start : address - section.start + size] = header.to_bytes(size, "little")

@@ -14,6 +14,8 @@ COMMANDS = {
     "ls": "list the kernels of a file, with their targets and resources",
     "dis": "disassemble a file, bare code or hex",
     "asm": "assemble a source file",
+    "extract": "write out the objects of a bundle, fatbin or library",
+    "patch": "put edited objects back",
     "mc": "stand in for llvm-mc, with its flags and output",
     "explain": "show every bit of one instruction",
     "doc": "print the reference page of an instruction or an operand",

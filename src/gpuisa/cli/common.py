@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import IO, Any, NoReturn
 
 from gpuisa.errors import AsmError
+from gpuisa.output import is_same_file, whole_file
 from gpuisa.views.terminal import diagnostic, printable
 
 STANDARD_STREAM = "-"
@@ -56,14 +57,36 @@ def _address(text: str) -> int:
     raise argparse.ArgumentTypeError(f"expected an address such as 0x1000, not '{text}'")
 
 
+def _definition(text: str) -> tuple[str, int]:
+    name, _, value = text.partition("=")
+    try:
+        if name and abs(number := int(value, 0)) < 1 << 64:
+            return name, number
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a name and a number, such as ROWS=4, not '{text}'")
+
+
 _OPTIONS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
     "target": (("-t", "--target"), {"help": "such as gfx900; needed for bare code, and a filter for files"}),
     "kernel": (
         ("-k", "--kernel"),
         {"action": "append", "metavar": "NAME", "help": "part of a mangled or demangled name; may be repeated"},
     ),
+    "object": (
+        ("--object",),
+        {"type": _positive, "metavar": "N", "help": "only this object, as `dis` and `extract` number them"},
+    ),
     "syntax": (("--syntax",), {"help": "for AMD, llvm or llvm16; for Tesla, cuobjdump, decuda or envydis"}),
     "mattr": (("--mattr",), {"default": "", "metavar": "FEATURES", "help": "such as +wavefrontsize64,-real-true16"}),
+    "defsym": (
+        ("--defsym", "-defsym"),
+        {"type": _definition, "action": "append", "default": [], "metavar": "NAME=N", "help": "set a symbol"},
+    ),
+    "include": (
+        ("-I",),
+        {"dest": "folders", "action": "append", "default": [], "metavar": "DIR", "help": "where .include looks"},
+    ),
     "address": (("--address",), {"type": _address, "default": 0, "help": "where bare code starts (default 0)"}),
     "output": (
         ("-o", "--output"),
@@ -86,7 +109,9 @@ def complain(message: str, severity: str = "error") -> None:
 
 def report(errors: Sequence[AsmError], warnings: Sequence[AsmError]) -> None:
     problems = [(each, "error") for each in errors] + [(each, "warning") for each in warnings]
-    sys.stderr.writelines(diagnostic(*problem) for problem in sorted(problems, key=lambda problem: problem[0].line))
+    sys.stderr.writelines(
+        diagnostic(*problem) for problem in sorted(problems, key=lambda each: (each[0], *each[0].chain)[-1].line)
+    )
 
 
 def shown_name(path: str) -> str:
@@ -101,28 +126,21 @@ def read_input(path: str) -> bytes:
 
 
 @contextlib.contextmanager
-def open_output(path: str, source: str | None = None) -> Iterator[IO[bytes]]:
+def open_output(path: str, source: str | None = None, is_like_source: bool = False) -> Iterator[IO[bytes]]:
     """A file appears whole or not at all, and never takes the place of `source`."""
     if path == STANDARD_STREAM:
         # Buffered even when Python is told not to buffer: listings come in many small pieces.
         with open(sys.stdout.fileno(), "wb", closefd=False) as file:
             yield file
         return
-    if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
-        with open(path, "wb") as file:
-            yield file
-        return
-    if source and os.path.exists(path) and os.path.exists(source) and os.path.samefile(path, source):
+    if os.path.isfile(path) and is_same_file(path, source):
         raise UsageError(f"the output {path} is the input; choose another name")
-    final = os.path.realpath(path)
-    partial = f"{final}.{os.getpid()}.partial"
-    try:
-        with open(partial, "xb") as file:
-            yield file
-        os.replace(partial, final)
-    except OSError as error:
-        error.filename = path if error.filename == partial else error.filename
-        raise
-    finally:
-        with contextlib.suppress(OSError):
-            os.remove(partial)
+    with whole_file(path, source if is_like_source else None) as file:
+        yield file
+
+
+def write_binary(data: bytes, path: str, source: str) -> None:
+    with open_output(path, source) as output:
+        if output.isatty():
+            raise UsageError("machine code is not written to a terminal: give -o OUT")
+        output.write(data)

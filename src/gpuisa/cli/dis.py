@@ -10,7 +10,7 @@ from gpuisa.cli.common import STANDARD_STREAM, UsageError, add_options, complain
 from gpuisa.cli.selection import Selection, bare_target, read_hex
 from gpuisa.containers.code import Region
 from gpuisa.containers.cubin import Ptx
-from gpuisa.views.listing import Block, SourceWriter, Write, write_json, write_listing
+from gpuisa.views.listing import Block, Write, write_json, write_listing
 from gpuisa.views.terminal import colour_listing, wants_colour
 
 Part = tuple[str, list[Block]]
@@ -30,9 +30,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--hex", nargs="+", metavar="WORDS", help="bytes or dwords, in place of a file; - is standard input"
     )
     parser.add_argument(
-        "--source", action="store_true", help="print text that `gpuisa asm --raw` turns into the same bytes"
+        "--source", action="store_true", help="print a program that `gpuisa asm` turns into the same object"
     )
-    add_options(parser, "target", "kernel", "syntax", "mattr", "address", "output", "jobs", "json")
+    add_options(parser, "target", "kernel", "object", "syntax", "mattr", "address", "output", "jobs", "json")
 
 
 def _bare_code(options: argparse.Namespace) -> Iterator[Part]:
@@ -78,21 +78,34 @@ def _objects(options: argparse.Namespace) -> Iterator[Part]:
         complain(f"{skipped.total()} objects were left out: {message}", "warning")
 
 
+def _source(options: argparse.Namespace) -> str:
+    from gpuisa.program.source.writer import Choices, bare_source, proven_source
+
+    if options.raw or options.hex:
+        ((_, ((region, target),)),) = _bare_code(options)
+        return bare_source(target, region.code, region.address)
+    return proven_source(Selection(options).only_object(), Choices(options.mattr, options.syntax))[0]
+
+
 def run(options: argparse.Namespace) -> int:
     if bool(options.file) == bool(options.hex):
         raise UsageError("give either a FILE or --hex WORDS")
     if options.json and options.source:
         raise UsageError("--json and --source exclude each other; JSON lines have a `source` key")
+    if options.source:
+        text = _source(options).encode()
+        with open_output(options.output, options.file) as output:
+            output.write(text)
+        return 0
     parts = _bare_code(options) if options.raw or options.hex else _objects(options)
-    view: View = write_json if options.json else SourceWriter() if options.source else write_listing
+    view: View = write_json if options.json else write_listing
     with open_output(options.output, options.file) as output:
         in_colour = wants_colour(output) and not options.json
 
         def write(text: bytes) -> None:
             output.write(colour_listing(text) if in_colour else text)
 
-        # Source numbers its labels through the whole output, so it cannot be made in pieces.
-        if options.jobs > 1 and not options.source:
+        if options.jobs > 1:
             from gpuisa.cli.parallel import write_in_order
 
             write_in_order((partial(view, *part) for part in parts), options.jobs, write)

@@ -1,7 +1,6 @@
 import argparse
 import json
 
-from gpuisa.binary import Kernel
 from gpuisa.cli.common import add_options, open_output
 from gpuisa.cli.selection import Selection
 from gpuisa.views.kernels import kernel_record, kernel_table
@@ -15,8 +14,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    objects = Selection(options).objects()
-    kernels = (Kernel(each, region) for _, each, regions in objects for region in regions if region.kind == "kernel")
+    selection = Selection(options)
+    kernels = (
+        selection.binary._kernel(number, each, region)
+        for number, each, regions in selection.objects()
+        for region in regions
+        if region.kind == "kernel"
+    )
     lines = map(json.dumps, map(kernel_record, kernels)) if options.json else kernel_table(kernels)
     with open_output(options.output, options.file) as output:
         output.writelines(f"{line}\n".encode() for line in lines)

@@ -5,9 +5,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import gpuisa
-from gpuisa.assembler.flat import assemble_flat
+from gpuisa.assembler.core import Options
+from gpuisa.assembler.reading import Reading, Request
 from gpuisa.assembler.text import decode_text
-from gpuisa.cli.common import STANDARD_STREAM, UsageError, open_output, read_input, report, shown_name
+from gpuisa.cli.common import (
+    STANDARD_STREAM,
+    UsageError,
+    add_options,
+    open_output,
+    read_input,
+    report,
+    shown_name,
+    write_binary,
+)
 from gpuisa.engine.codec import Mismatch
 from gpuisa.engine.expressions import Scope
 from gpuisa.errors import AsmError
@@ -34,15 +44,34 @@ def configure(parser: argparse.ArgumentParser) -> None:
     option("assemble", dest="disassemble", action="store_false", default=False, help="read text (the default)")
     option("disassemble", action="store_true", help="read bytes, such as 0x00,0x00,0x81,0xbf")
     option("show-encoding", action="store_true", help="print each instruction's bytes")
-    option("filetype", choices=["asm", "null"], default="asm", help="null checks the input and prints nothing")
+    option("filetype", choices=["asm", "obj", "null"], default="asm", help="null checks the input and prints nothing")
     option("syntax", help="llvm (the default) or llvm16")
     option("o", dest="output", default=STANDARD_STREAM, metavar="OUT", help="write here, not to standard output")
+    add_options(parser, "defsym", "include")
+
+
+def _request(target: gpuisa.Target, text: str, options: argparse.Namespace) -> Request:
+    settings = Options(definitions=dict(options.defsym), folders=options.folders)
+    return Request(text, shown_name(options.file), target.name, ",".join(options.mattr), options.syntax, settings)
 
 
 def _assemble(target: gpuisa.Target, text: str, options: argparse.Namespace) -> Outcome:
-    assembly = assemble_flat(target._encoder, text, shown_name(options.file), externals=True)
-    lines = [mc.assembled(placed, assembly.symbols, options.show_encoding) for placed in assembly.placed]
-    return Outcome(lines, assembly.errors, assembly.warnings)
+    request = _request(target, text, options)
+    assembler = Reading(
+        request._replace(options=request.options._replace(is_traced=True, has_externals=True))
+    ).assembler
+    lines = [mc.assembled(each, assembler.scope, options.show_encoding) for each in assembler.trace]
+    return Outcome(lines, assembler.errors, assembler.warnings)
+
+
+def _write_object(request: Request, options: argparse.Namespace) -> int:
+    from gpuisa.program.build import build
+
+    built = build(request, is_relocatable=True)
+    report(built.errors, built.warnings)
+    if not built.errors:
+        write_binary(built.data, options.output, options.file)
+    return 1 if built.errors else 0
 
 
 class _Run(NamedTuple):
@@ -123,8 +152,11 @@ def run(options: argparse.Namespace) -> int:
     target = gpuisa.target(options.mcpu, features, options.syntax)
     if not target.name.startswith("gfx"):
         raise UsageError(f"mc stands in for llvm-mc, which has no target {target.name}; use `asm` or `dis`")
+    text = decode_text(read_input(options.file))
+    if options.filetype == "obj" and not options.disassemble:
+        return _write_object(_request(target, text, options), options)
     work = _disassemble if options.disassemble else _assemble
-    lines, errors, warnings = work(target, decode_text(read_input(options.file)), options)
+    lines, errors, warnings = work(target, text, options)
     report(errors, warnings)
     # The lines that were right still go to standard output, as tests with `not llvm-mc` expect.
     if not errors or options.output == STANDARD_STREAM:

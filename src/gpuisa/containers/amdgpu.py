@@ -3,27 +3,17 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
-from gpuisa.containers import elf
+from gpuisa.containers import descriptor, elf
+from gpuisa.containers.amd_target import AmdTarget, target_name
 from gpuisa.containers.code import Region
-from gpuisa.containers.reading import unpack
+from gpuisa.containers.reading import part
 from gpuisa.errors import FormatError
 
 EM_AMDGPU = 224
 OS_ABI_HSA = 64
-NT_METADATA = 32
 DESCRIPTOR_SUFFIX = ".kd"
-
-# By the low byte of e_flags, from 0x20 on.
-_MACHINES = """
-    gfx600 gfx601 gfx700 gfx701 gfx702 gfx703 gfx704 - gfx801 gfx802 gfx803 gfx810 gfx900 gfx902 gfx904 gfx906
-    gfx908 gfx909 gfx90c gfx1010 gfx1011 gfx1012 gfx1030 gfx1031 gfx1032 gfx1033 gfx602 gfx705 gfx805 gfx1035
-    gfx1034 gfx90a gfx940 gfx1100 gfx1013 gfx1150 gfx1103 gfx1036 gfx1101 gfx1102 gfx1200 gfx1250 gfx1151 gfx941
-    gfx942 - gfx1201 gfx950 - gfx9-generic gfx10-1-generic gfx10-3-generic gfx11-generic gfx1152 - - gfx1153
-    gfx12-generic gfx1251 - - - - gfx9-4-generic
-"""
-PROCESSORS = {number: name for number, name in enumerate(_MACHINES.split(), 0x20) if name != "-"}
 
 _RESOURCES = {
     "vgprs": ".vgpr_count",
@@ -36,33 +26,13 @@ _RESOURCES = {
     "kernarg": ".kernarg_segment_size",
     "wave_size": ".wavefront_size",
 }
-_WAVE32_BIT = 1 << 10
-_UNIFIED_REGISTER_FILE = ("gfx90a", "gfx94", "gfx95", "gfx9-4")
-
-
-class Descriptor(NamedTuple):
-    """The parts of a kernel descriptor that state resources."""
-
-    lds: int
-    scratch: int
-    kernarg: int
-    rsrc1: int
-    properties: int
-
-
-def _target_id(file: elf.Elf) -> str:
-    processor = PROCESSORS.get(file.flags & 0xFF, f"amdgcn-{file.flags & 0xFF:#04x}")
-    if file.os_abi == OS_ABI_HSA and file.abi_version >= 2:
-        # Two bits each: unsupported, any, off, on.
-        modes = {"sramecc": ("", "", "-", "+")[file.flags >> 10 & 3], "xnack": ("", "", "-", "+")[file.flags >> 8 & 3]}
-    else:
-        modes = {"sramecc": "+" * (file.flags >> 9 & 1), "xnack": "+" * (file.flags >> 8 & 1)}
-    return processor + "".join(f":{name}{sign}" for name, sign in modes.items() if sign)
 
 
 class CodeObject:
+    suffix = ".co"
+
     def __init__(self, file: elf.Elf) -> None:
-        self.elf, self.target = file, _target_id(file)
+        self.elf, self.target = file, target_name(file.flags, file.os_abi == OS_ABI_HSA and file.abi_version >= 2)
         if file.os_abi == OS_ABI_HSA and not 1 <= file.abi_version <= 4:
             raise FormatError(f"AMD code object version {file.abi_version + 2} is not supported; versions 3 to 6 are")
         if not file.sections:
@@ -81,15 +51,15 @@ class CodeObject:
             if each.name.endswith(DESCRIPTOR_SUFFIX)
         }
 
-    def _descriptor(self, name: str) -> Descriptor:
+    def _descriptor(self, name: str) -> bytes:
         symbol, what = self._descriptors[name], f"the descriptor of {name}"
         offset = self.elf.offset_of(symbol)
         if offset < 0:
             raise FormatError(f"damaged code object: {what} lies outside its section")
-        return Descriptor(*unpack("<III36xI4xH6x", self.elf.contents(self.elf.sections[symbol.section]), offset, what))
+        return bytes(part(self.elf.contents(self.elf.sections[symbol.section]), offset, descriptor.SIZE, what))
 
     @cached_property
-    def regions(self) -> list[Region]:
+    def _entries(self) -> dict[int, list[elf.Symbol]]:
         starts: dict[int, list[elf.Symbol]] = {}
         for symbol in self._symbols:
             is_entry = symbol.type == elf.STT_NOTYPE and (
@@ -97,8 +67,19 @@ class CodeObject:
             )
             if symbol.type == elf.STT_FUNC or is_entry:
                 starts.setdefault(symbol.section, []).append(symbol)
-        executable = ((index, each) for index, each in enumerate(self.elf.sections) if each.flags & elf.SHF_EXECINSTR)
-        return [region for index, section in executable for region in self._carve(section, starts.get(index, []))]
+        return starts
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        executable = (index for index, each in enumerate(self.elf.sections) if each.flags & elf.SHF_EXECINSTR)
+        return [region for index in executable for region in self.regions_of(index)]
+
+    def regions_of(self, section: int) -> Iterator[Region]:
+        return self._carve(self.elf.sections[section], self._entries.get(section, []))
+
+    @property
+    def contents(self) -> memoryview:
+        return self.elf.data
 
     def _carve(self, section: elf.Section, symbols: list[elf.Symbol]) -> Iterator[Region]:
         code = self.elf.contents(section)
@@ -126,20 +107,19 @@ class CodeObject:
     def features(self, region: Region) -> str:
         # A function runs at the wave size of its callers, which the object's kernels show.
         kernel = region.name if region.kind == "kernel" else next(iter(self._descriptors), None)
-        is_wide = self._has_wave32 and kernel is not None and not self._descriptor(kernel).properties & _WAVE32_BIT
+        is_wide = self._has_wave32 and kernel is not None and not descriptor.is_wave32(self._descriptor(kernel))
         return "+wavefrontsize64" if is_wide else ""
 
     @cached_property
     def _metadata(self) -> dict[str, dict[str, Any]]:
-        import msgpack
+        from gpuisa.containers import metadata
 
         kernels: dict[str, dict[str, Any]] = {}
         for owner, note_type, data in self.elf.notes():
-            if (owner, note_type) == (b"AMDGPU", NT_METADATA):
+            if (owner, note_type) == (metadata.OWNER, metadata.NOTE_TYPE):
                 try:
-                    document = msgpack.unpackb(data, strict_map_key=False, unicode_errors="replace")
-                    kernels |= {kernel[".symbol"]: kernel for kernel in document.get("amdhsa.kernels", ())}
-                except (ValueError, TypeError, KeyError, AttributeError, msgpack.UnpackException):
+                    kernels |= {each[".symbol"]: each for each in metadata.unpack(data).get(metadata.KERNELS, ())}
+                except (TypeError, KeyError, AttributeError):
                     raise FormatError("damaged code object: its metadata cannot be read") from None
         return kernels
 
@@ -148,24 +128,12 @@ class CodeObject:
 
     def resources(self, region: Region) -> dict[str, int | None]:
         """From the metadata. Without it, the descriptor gives registers as allocated, and spills are unknown."""
-        descriptor, metadata = self._descriptor(region.name), self.metadata(region)
-        is_narrow = self._has_wave32 and bool(descriptor.properties & _WAVE32_BIT)
-        granule = (
-            16
-            if self.target.startswith("gfx125")
-            else 8
-            if is_narrow or self.target.startswith(_UNIFIED_REGISTER_FILE)
-            else 4
-        )
-        allocated = {
-            "vgprs": ((descriptor.rsrc1 & 63) + 1) * granule,
-            "sgprs": None if self._has_wave32 else ((descriptor.rsrc1 >> 6 & 15) + 1) * 8,
-            "lds": descriptor.lds,
-            "scratch": descriptor.scratch,
-            "kernarg": descriptor.kernarg,
-            "wave_size": 32 if is_narrow else 64,
-        } | (dict.fromkeys(("agprs", "vgpr_spills", "sgpr_spills"), 0) if metadata else {})
+        metadata, target = self.metadata(region), AmdTarget.named(self.target)
+        values = descriptor.unpack(target, self._descriptor(region.name))
+        allocated: dict[str, int | None] = {key: read(target, values) for key, read in descriptor.RESOURCES.items()}
+        allocated |= {".sgpr_count": None} if self._has_wave32 else {}
+        unstated = 0 if metadata else None
         return {
-            name: metadata[key] if isinstance(metadata.get(key), int) else allocated.get(name)
+            name: metadata[key] if isinstance(metadata.get(key), int) else allocated.get(key, unstated)
             for name, key in _RESOURCES.items()
         }

@@ -1,10 +1,10 @@
 """Clang's offload containers: bundles, plain and compressed, and the newer offload binaries."""
 
-import re
-from collections.abc import Iterator
+import struct
+from collections.abc import Iterator, Sequence
 
-from gpuisa.containers.compression import unpack_stream
-from gpuisa.containers.reading import part, unpack
+from gpuisa.containers.compression import compress, unpack_stream
+from gpuisa.containers.reading import aligned, in_a_row, part, unpack
 from gpuisa.errors import FormatError
 
 BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
@@ -15,25 +15,24 @@ MAGICS = (BUNDLE_MAGIC, COMPRESSED_MAGIC, BINARY_MAGIC)
 _METHODS = ("zlib", "zstd")
 # After the magic, version and method: the total size (not in version 1), the unpacked size and a hash.
 _COMPRESSED_HEADERS = {1: ("<I8x", 20), 2: ("<II8x", 24), 3: ("<QQ8x", 32)}
+_PAGE, _LEAST_ALIGNMENT = 4096, 256
 
 Entry = tuple[str, memoryview]
 """An entry's name, such as `hipv4-amdgcn-amd-amdhsa--gfx900`, and its contents."""
 
 
+def read_one(data: memoryview, place: int = 0) -> tuple[list[Entry], int]:
+    """The entries of the container that `data` begins with, and its size."""
+    start = bytes(data[: len(BUNDLE_MAGIC)])
+    if not start.startswith(MAGICS):
+        raise FormatError(f"damaged offload bundle: unexpected data at byte {place}")
+    return (
+        _compressed if start.startswith(COMPRESSED_MAGIC) else _binary if start.startswith(BINARY_MAGIC) else _plain
+    )(data)
+
+
 def entries(data: memoryview) -> Iterator[Entry]:
-    """The entries of one container or of several in a row, as a linker leaves them, with zeros between."""
-    offset = 0
-    while found := re.compile(rb"[^\0]").search(data, offset):
-        rest = data[found.start() :]
-        start = bytes(rest[: len(BUNDLE_MAGIC)])
-        if not start.startswith(MAGICS):
-            raise FormatError(f"damaged offload bundle: unexpected data at byte {found.start()}")
-        read = (
-            _compressed if start.startswith(COMPRESSED_MAGIC) else _binary if start.startswith(BINARY_MAGIC) else _plain
-        )
-        members, size = read(rest)
-        yield from members
-        offset = found.start() + size
+    return (entry for _, _, each in in_a_row(data, read_one) for entry in each)
 
 
 def _plain(data: memoryview) -> tuple[list[Entry], int]:
@@ -49,6 +48,11 @@ def _plain(data: memoryview) -> tuple[list[Entry], int]:
 
 
 def _compressed(data: memoryview) -> tuple[list[Entry], int]:
+    bundle, size = _unpacked(data)
+    return _plain(bundle)[0], size
+
+
+def _unpacked(data: memoryview) -> tuple[memoryview, int]:
     version, method = unpack("<HH", data, 4, "the compressed bundle's header")
     if version not in _COMPRESSED_HEADERS or method >= len(_METHODS):
         raise FormatError(f"compressed offload bundle of unknown version {version} or method {method}")
@@ -58,7 +62,7 @@ def _compressed(data: memoryview) -> tuple[list[Entry], int]:
     bundle, used = unpack_stream(_METHODS[method], packed[start:], size)
     if not bundle.startswith(BUNDLE_MAGIC):
         raise FormatError("the compressed data is not an offload bundle")
-    return _plain(memoryview(bundle))[0], start + used
+    return memoryview(bundle), start + used
 
 
 def _binary(data: memoryview) -> tuple[list[Entry], int]:
@@ -68,3 +72,46 @@ def _binary(data: memoryview) -> tuple[list[Entry], int]:
     data = part(data, 0, total, "the offload binary")
     start, size = unpack("<24xQQ", data, entry, "the offload binary's entry")
     return [("", part(data, start, size, "the offload binary's image"))], total
+
+
+def rewritten(data: memoryview, contents: Sequence[bytes | None], effort: int) -> bytes:
+    """One container, with other contents for some entries. With `effort`, it is packed more tightly than it was."""
+    if bytes(data[:4]) == BINARY_MAGIC:
+        return _rewritten_binary(data, contents[0] or b"")
+    if bytes(data[:4]) != COMPRESSED_MAGIC:
+        return _rewritten_plain(data, contents, is_tight=bool(effort))
+    import hashlib
+
+    version, method = unpack("<HH", data, 4, "the compressed bundle's header")
+    layout, start = _COMPRESSED_HEADERS[version]
+    bundle = _rewritten_plain(_unpacked(data)[0], contents, is_tight=False)
+    packed = compress(_METHODS[method], bundle, effort)
+    sizes = struct.pack(layout, *[start + len(packed), len(bundle)][version == 1 :])[:-8]
+    return b"".join([data[:8], sizes, hashlib.md5(bundle, usedforsecurity=False).digest()[:8], packed])
+
+
+def _rewritten_plain(data: memoryview, contents: Sequence[bytes | None], is_tight: bool) -> bytes:
+    """Entries stay where they were for as long as they fit."""
+    rows, offset = [], len(BUNDLE_MAGIC) + 8
+    for (_, old), new in zip(_plain(data)[0], contents, strict=True):
+        start, _, name_size = unpack("<QQQ", data, offset, "the offload bundle's index")
+        rows.append((start, len(old), offset, old if new is None else new))
+        offset += 24 + name_size
+    alignment = min([_LEAST_ALIGNMENT if is_tight else _PAGE, *(start & -start for start, *_ in rows if start)])
+    bundle = bytearray(data[:offset])
+    for start, _, row, entry in sorted(rows, key=lambda each: each[:3]):
+        start = max(0 if is_tight else start, aligned(len(bundle), alignment))
+        struct.pack_into("<QQ", bundle, row, start, len(entry))
+        bundle += bytes(start - len(bundle)) + entry
+    return bytes(bundle)
+
+
+def _rewritten_binary(data: memoryview, image: bytes) -> bytes:
+    total, entry = unpack("<8xQQ", data, 0, "the offload binary's header")
+    start, size = unpack("<24xQQ", data, entry, "the offload binary's entry")
+    if any(data[start + size : total]) or entry + 40 > start:
+        raise FormatError("the image of this offload binary is not its last part")
+    binary = bytearray(data[:start]) + image + bytes(-(start + len(image)) % 8)
+    struct.pack_into("<Q", binary, 8, len(binary))
+    struct.pack_into("<Q", binary, entry + 32, len(image))
+    return bytes(binary)

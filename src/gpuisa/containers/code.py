@@ -26,6 +26,11 @@ class Region(NamedTuple):
 
 class GpuObject(Protocol):
     target: str
+    suffix: str
+    """For a file of its own."""
+
+    @property
+    def contents(self) -> memoryview: ...
 
     @property
     def regions(self) -> Sequence[Region]:

@@ -1,4 +1,4 @@
-"""Unpacking that never produces more than the container promised."""
+"""Compression. Unpacking never produces more than the container promised."""
 
 import sys
 from typing import Any
@@ -10,16 +10,36 @@ _MAX_LZ4_BLOCK = (1 << 31) - 1
 _BEST_LZ4_RATIO = 256
 
 
+def _zstd() -> Any:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd
+
+
 def _decompressor(method: str) -> tuple[Any, type[Exception]]:
     if method == "zlib":
         import zlib
 
         return zlib.decompressobj(), zlib.error
-    if sys.version_info >= (3, 14):
-        from compression import zstd
+    return _zstd().ZstdDecompressor(), _zstd().ZstdError
+
+
+def compress(method: str, data: bytes, effort: int) -> bytes:
+    """Quickly, or with `effort` as tightly as the method can."""
+    packed: bytes
+    if method == "zlib":
+        import zlib
+
+        packed = zlib.compress(data, 9 if effort else 6)
+    elif method == "lz4":
+        import lz4.block
+
+        packed = lz4.block.compress(data, "high_compression", compression=12 if effort else 9, store_size=False)
     else:
-        from backports import zstd
-    return zstd.ZstdDecompressor(), zstd.ZstdError
+        packed = _zstd().compress(data, 19 if effort else 6)
+    return packed
 
 
 def _check_size(size: int, limit: int) -> None:

@@ -2,42 +2,33 @@
 
 import re
 import struct
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import Any
 
 from gpuisa.containers import elf, fatbin
+from gpuisa.containers.attributes import NUMBERS, SPILL, attributes
 from gpuisa.containers.code import References, Region
-from gpuisa.containers.reading import part, unpack
 from gpuisa.errors import FormatError
 
 EM_CUDA = 190
 _NEWEST_ABI, _FIRST_ANNOTATED_ABI = 8, 7
-_TEXT = ".text."
-_ENTRY_POINT = 0x10  # in a symbol's `other` byte
-_ACCELERATED = 0x800  # in e_flags of ABI 7: an `a` target
+CODE_PREFIX = ".text."
+ENTRY_POINT = 0x10  # in a symbol's `other` byte
+ACCELERATED = 0x800  # in e_flags of ABI 7: an `a` target
 
-# Records of .nv.info and .nv.compat.
-_SIZED = 4
-_MIN_STACK_SIZE, _REGISTER_COUNT, _ANNOTATIONS = 0x12, 0x2F, 0x55
-_COMPAT_ACCELERATED = 9
-_SPILL = 1
+_COMPAT_ACCELERATED = 9  # a record of .nv.compat
+_MIN_STACK_SIZE, _REGISTER_COUNT, _ANNOTATIONS = (
+    NUMBERS[name] for name in ("MIN_STACK_SIZE", "REGCOUNT", "ANNOTATIONS")
+)
 
-_HALVES = dict.fromkeys((0x2B, 0x38, 0x70), "32@lo({})") | dict.fromkeys((0x2C, 0x39, 0x71), "32@hi({})")
+HALVES = dict.fromkeys((0x2B, 0x38, 0x70), "32@lo({})") | dict.fromkeys((0x2C, 0x39, 0x71), "32@hi({})")
 """The types of relocation that take half of an address."""
 
 
-def _records(data: memoryview) -> Iterator[tuple[int, bytes]]:
-    """Each attribute and its value."""
-    offset = 0
-    while offset < len(data):
-        form, attribute, size = unpack("<BBH", data, offset, "a cubin attribute")
-        value = part(data, offset + 4, size, "a cubin attribute") if form == _SIZED else data[offset + 2 : offset + 4]
-        yield attribute, bytes(value)
-        offset += 4 + size * (form == _SIZED)
-
-
 class Cubin:
+    suffix = ".cubin"
+
     def __init__(self, load: Callable[[], memoryview], target: str = "") -> None:
         self._load = load
         self.target = target or self._own_target()
@@ -54,10 +45,14 @@ class Cubin:
             )
         return file
 
+    @property
+    def contents(self) -> memoryview:
+        return self.file.data
+
     def _own_target(self) -> str:
         flags = self.file.flags
         if self.file.abi_version < _NEWEST_ABI:
-            return f"sm_{flags & 0xFF}" + "a" * bool(flags & _ACCELERATED)
+            return f"sm_{flags & 0xFF}" + "a" * bool(flags & ACCELERATED)
         is_accelerated = any(value[0] for value in self._attributes(".nv.compat", _COMPAT_ACCELERATED))
         return f"sm_{flags >> 8 & 0xFF}" + "a" * is_accelerated
 
@@ -67,7 +62,7 @@ class Cubin:
 
     def _attributes(self, section: str, wanted: int) -> list[bytes]:
         data = self.file.contents(self._sections[section]) if section in self._sections else memoryview(b"")
-        return [value for attribute, value in _records(data) if attribute == wanted and value]
+        return [each.value for each in attributes(data) if each.number == wanted and each.value]
 
     @cached_property
     def _symbols(self) -> list[elf.Symbol]:
@@ -76,8 +71,8 @@ class Cubin:
     @cached_property
     def regions(self) -> list[Region]:
         """Each function has a section of its own, with the subroutines that only it calls."""
-        kernels = {symbol.name for symbol in self._symbols if symbol.other & _ENTRY_POINT}
-        code = ((index, each.name.removeprefix(_TEXT), each) for index, each in enumerate(self.file.sections))
+        kernels = {symbol.name for symbol in self._symbols if symbol.other & ENTRY_POINT}
+        code = ((index, each.name.removeprefix(CODE_PREFIX), each) for index, each in enumerate(self.file.sections))
         return [
             Region(
                 "kernel" if name in kernels else "function",
@@ -87,7 +82,7 @@ class Cubin:
                 partial(self._references, index),
             )
             for index, name, each in code
-            if each.name.startswith(_TEXT)
+            if each.name.startswith(CODE_PREFIX)
         ]
 
     @cached_property
@@ -114,7 +109,7 @@ class Cubin:
                     raise FormatError("damaged cubin: a relocation names a symbol that is not there")
                 # One without a name marks an instruction that the driver may rewrite.
                 if name := self._symbols[symbol].name:
-                    text = _HALVES.get(kind, "{}").format(name + f"{addend:+#x}" * bool(addend))
+                    text = HALVES.get(kind, "{}").format(name + f"{addend:+#x}" * bool(addend))
                     relocations[offset] = f"{relocations[offset]}, {text}" if offset in relocations else text
         return References(self._subroutines.get(section, {}), relocations)
 
@@ -140,10 +135,12 @@ class Cubin:
         name = region.name
         sizes = {space: self._sections.get(f".nv.{space}.{name}") for space in ("shared", "local")}
         notes = b"".join(self._attributes(f".nv.info.{name}", _ANNOTATIONS))
-        spills = sum(kind == _SPILL for kind, _ in struct.iter_unpack("<II", notes[: len(notes) // 8 * 8]))
+        spills = sum(kind == SPILL for kind, _ in struct.iter_unpack("<II", notes[: len(notes) // 8 * 8]))
         stack = self._counts.get((_MIN_STACK_SIZE, name), 0)
         return {
-            "registers": self._counts.get((_REGISTER_COUNT, name), self._sections[_TEXT + name].info >> 24 or None),
+            "registers": self._counts.get(
+                (_REGISTER_COUNT, name), self._sections[CODE_PREFIX + name].info >> 24 or None
+            ),
             **{space: section.size if section else 0 for space, section in sizes.items()},
             "stack": None if stack == 0xFFFFFFFF else stack,  # unbounded, with recursion
             "spills": spills if self.file.abi_version >= _FIRST_ANNOTATED_ABI else None,
@@ -153,8 +150,14 @@ class Cubin:
 class Ptx:
     """Source for the driver to compile. It has kernels, but no machine code."""
 
+    suffix = ".ptx"
+
     def __init__(self, entry: fatbin.Entry) -> None:
         self._entry, self.target = entry, entry.target.replace("sm_", "compute_")
+
+    @property
+    def contents(self) -> memoryview:
+        return memoryview(bytes(self._entry.contents()).rstrip(b"\0"))
 
     @cached_property
     def regions(self) -> list[Region]:

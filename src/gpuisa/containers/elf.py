@@ -9,12 +9,17 @@ from gpuisa.containers.reading import aligned, part, string_at, unpack
 from gpuisa.errors import FormatError
 
 MAGIC = b"\x7fELF"
-ET_REL = 1
+ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
 SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_DYNSYM = 1, 2, 3, 4, 7, 8, 9, 11
-SHF_EXECINSTR = 4
-STT_NOTYPE, STT_FUNC = 0, 2
-STB_LOCAL = 0
-SHN_XINDEX = 0xFFFF
+SHT_HASH, SHT_DYNAMIC, SHT_INIT_ARRAY, SHT_FINI_ARRAY, SHT_GROUP, SHT_GNU_HASH = 5, 6, 14, 15, 17, 0x6FFFFFF6
+SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_MERGE, SHF_STRINGS, SHF_INFO_LINK, SHF_GROUP = 1, 2, 4, 16, 32, 64, 0x200
+SHF_COMPRESSED = 0x800
+STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_SECTION, STT_FILE = range(5)
+STB_LOCAL, STB_GLOBAL, STB_WEAK = range(3)
+STV_DEFAULT, STV_INTERNAL, STV_HIDDEN, STV_PROTECTED = range(4)
+SHN_RESERVED, SHN_ABS, SHN_COMMON, SHN_XINDEX = 0xFF00, 0xFFF1, 0xFFF2, 0xFFFF
+PT_LOAD, PT_DYNAMIC, PT_NOTE, PT_PHDR, PT_GNU_STACK = 1, 2, 4, 6, 0x6474E551
+PF_X, PF_W, PF_R = 1, 2, 4
 
 
 class _Layouts(NamedTuple):
@@ -90,10 +95,11 @@ class Elf:
             return self.data[:0]
         return part(self.data, section.offset, section.size, f"section {section.name}")
 
-    def symbols(self) -> list[Symbol]:
-        """From the full symbol table or, in a stripped file, the dynamic one."""
+    def symbols(self, index: int | None = None) -> list[Symbol]:
+        """Unless a table is named, from the full one or, in a stripped file, the dynamic one."""
+        sections = self.sections if index is None else self.sections[index : index + 1]
         tables = sorted(
-            (each for each in self.sections if each.type in (SHT_SYMTAB, SHT_DYNSYM)), key=lambda each: each.type
+            (each for each in sections if each.type in (SHT_SYMTAB, SHT_DYNSYM)), key=lambda each: each.type
         )
         if not tables:
             return []

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from gpuisa.containers import amdgpu, archive, bundle, cubin, elf, fatbin, textcubin
 from gpuisa.containers.code import GpuObject
@@ -25,15 +26,30 @@ def check_format(data: memoryview) -> None:
         raise FormatError(what if data else "the file is empty")
 
 
-def _host_members(file: elf.Elf) -> Iterator[memoryview]:
-    sections = [section for section in file.sections if section.name.startswith(_OFFLOAD_SECTIONS)]
-    yield from map(file.contents, sections)
-    if any(section.name == ".nv_fatbin" for section in sections):
+class Embedded(NamedTuple):
+    """A part of a host file that holds GPU code."""
+
+    section: int
+    offset: int
+    data: memoryview
+    is_whole_section: bool
+
+
+def host_members(file: elf.Elf) -> Iterator[Embedded]:
+    for index, section in enumerate(file.sections):
+        if section.name.startswith(_OFFLOAD_SECTIONS):
+            yield Embedded(index, section.offset, file.contents(section), True)
+    if any(section.name == ".nv_fatbin" for section in file.sections):
         return
     # Before CUDA 4 a cubin was a plain constant among the program's others: a string, or later an ELF image.
-    for data in (file.contents(section) for section in file.sections if section.name.startswith(_DATA_SECTIONS)):
-        yield from (data[found.start() : found.end()] for found in re.finditer(_EMBEDDED_TEXT, data))
-        yield from (data[found.start() :] for found in re.finditer(_EMBEDDED_ELF, data))
+    for index, section in enumerate(file.sections):
+        data = file.contents(section) if section.name.startswith(_DATA_SECTIONS) else memoryview(b"")
+        spans = [found.span() for found in re.finditer(_EMBEDDED_TEXT, data)]
+        for start in (found.start() for found in re.finditer(_EMBEDDED_ELF, data)):
+            from gpuisa.containers.elf_headers import Headers
+
+            spans.append((start, start + Headers.of(elf.Elf(data[start:])).extent()))
+        yield from (Embedded(index, section.offset + start, data[start:end], False) for start, end in spans)
 
 
 def gpu_objects(data: memoryview, depth: int = 0) -> Iterator[GpuObject]:
@@ -49,7 +65,7 @@ def gpu_objects(data: memoryview, depth: int = 0) -> Iterator[GpuObject]:
         elif file.machine == cubin.EM_CUDA:
             yield cubin.Cubin(lambda: data)
         else:
-            members = _host_members(file)
+            members = (each.data for each in host_members(file))
     elif textcubin.START.match(data[:256]):
         yield textcubin.TextCubin(data)
     elif start.startswith(fatbin.MAGIC):

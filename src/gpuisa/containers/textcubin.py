@@ -38,14 +38,16 @@ def _kernels(text: str) -> Iterator[tuple[dict[str, str], bytes]]:
 
 
 class TextCubin:
+    suffix = ".cubin"
+
     def __init__(self, data: memoryview) -> None:
         found = START.match(data)
         assert found
-        self._data, self.target = data, found[1].decode()
+        self.contents, self.target = data, found[1].decode()
 
     @cached_property
     def _settings(self) -> dict[Region, dict[str, str]]:
-        kernels = _kernels(bytes(self._data).decode("utf-8-sig", errors="replace"))
+        kernels = _kernels(bytes(self.contents).decode("utf-8-sig", errors="replace"))
         return {Region("kernel", settings.get("name", ""), 0, memoryview(code)): settings for settings, code in kernels}
 
     @property

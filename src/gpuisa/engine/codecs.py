@@ -159,14 +159,10 @@ class Destination(Codec):
 
     def parse(self, text: str, scope: Scope) -> Claim:
         field, scale, shows_address, _ = self.branch
-        guesses = scope.guesses
-        value = scope.evaluate(text)
-        half = field.limit // 2
-        if scope.guesses > guesses:
+        value, half = scope.destination(text), field.limit // 2
+        if not value:
             return Claim(field.mask, field.put(0), late=True)
-        if value.places not in (0, 1):
-            raise Mismatch(expected=self.accepts)
-        if not value.places and not shows_address:
+        if not value.anchors and not shows_address:
             number = scope.integer(text, -half, field.limit - 1, "a branch offset")
             return Claim(field.mask, field.put(number % field.limit), echo=str(number))
         distance = value.number - scope.here() - self.size

@@ -4,7 +4,7 @@ import re
 
 from gpuisa.engine.codec import CACHE_LIMIT, Mismatch
 from gpuisa.engine.data import encode_data
-from gpuisa.engine.expressions import Scope
+from gpuisa.engine.expressions import STRING, Scope
 from gpuisa.engine.fit import Encoded, Refusal
 from gpuisa.engine.spelling import either, nearest
 from gpuisa.engine.suffix import OPENER, parse_suffix
@@ -15,7 +15,7 @@ from gpuisa.errors import AsmError
 class Encoder:
     def __init__(self, table: Table) -> None:
         self.table = table
-        self._comments = re.compile(rf"(?m)'\\?.'|({table.remark})|((?:{table.comment}).*)")
+        self._comments = re.compile(rf"(?m)'\\?.'|{STRING}|({table.remark})|((?:{table.comment}).*)")
         self._lines: dict[str, Encoded] = {}  # real kernels repeat themselves
 
     def without_comments(self, text: str) -> str:
@@ -77,7 +77,7 @@ class Encoder:
 def _blanked(found: re.Match[str]) -> str:
     if found[1]:
         return re.sub(r"[^\n]", " ", found[0])
-    return "" if found[2] else found[0]  # a character constant stays
+    return "" if found[2] else found[0]  # a string or a character stays
 
 
 def _column(body: str, start: int, pieces: list[str], position: int) -> int:

@@ -2,35 +2,52 @@
 
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from gpuisa.engine.codec import Mismatch
+from gpuisa.engine.codec import CACHE_LIMIT, Mismatch
 from gpuisa.engine.fields import signed
 from gpuisa.engine.spelling import nearest
 
 NAME = r"[A-Za-z_.$][\w.$]*"
-TOKEN = rf"{NAME}|\d[\w.]*|'\\?.'|<<|>>|<=|>=|<>|==|!=|&&|\|\||\S"
+STRING = r'"(?:[^"\\\n]|\\.)*"'
+TOKEN = rf"{NAME}(?:@\w+)*|\d[\w.]*|'\\?.'|{STRING}(?:@\w+)*|<<|>>|<=|>=|<>|==|!=|&&|\|\||\S"
 INTEGER = r"(?i)(?:0x([0-9a-f]+)|0b([01]+)|(0[0-7]*)|([1-9][0-9]{0,30}))u?l?l?"
 MAX_DEPTH = 100
 ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}
 
+Anchors = tuple[tuple[str, int], ...]
+Function = Callable[[Sequence[int]], int]
+
 
 class Value(NamedTuple):
     number: int
-    places: int = 0
-    """How many code addresses are summed in it: 1 for a label, 0 for a number or a distance between labels."""
+    anchors: Anchors = ()
+    """The sections and outside symbols whose addresses are still to be added, each with its factor."""
     late: bool = False
     """It depends on the layout, so its size must not decide the size of an instruction."""
     guessed: bool = False
     """A symbol that was computed from a name which was not yet defined."""
+    symbol: str = ""
+    """The name from which an address was reckoned."""
+    variant: str = ""
+    """What follows that name after an `@`, such as `rel32@lo`."""
+
+    @property
+    def addresses(self) -> int:
+        """How many are summed in it: 1 for a label, 0 for a number or a distance between labels."""
+        return sum(factor for _, factor in self.anchors)
 
 
 class Scope:
     """What an operand's text may refer to. With `guessing`, an unknown name is a label that is yet to come."""
 
+    functions: Mapping[str, Function] = {}
+
     def __init__(self, address: int = 0, symbols: Mapping[str, Value] | None = None, guessing: bool = False) -> None:
         self.address, self.symbols, self.guessing = address, {} if symbols is None else symbols, guessing
+        self.section = ""
         self.lookups = 0  # lets caches tell whether an answer depended on this scope
         self.guesses = 0
         self.warnings: list[tuple[str, str]] = []  # (operand text, message)
@@ -41,34 +58,56 @@ class Scope:
 
     def lookup(self, name: str) -> Value:
         self.lookups += 1
-        if name == ".":
-            return Value(self.address, 1, True)
         if name in self.symbols:
             value = self.symbols[name]
-            if value.guessed and not self.guessing:
-                raise Mismatch(f"'{name}' is used before it is defined, and depends on a name that comes later still")
             self.guesses += value.guessed
             return value
-        if not self.guessing:
+        if name != "." and not self.guessing:
             raise Mismatch(f"'{name}' is not defined{nearest(name, self.symbols)}")
-        self.guesses += 1
-        return Value(self.address, 1, True)
+        self.guesses += name != "."
+        return Value(self.address, ((self.section, 1),), True)
+
+    def is_defined(self, name: str) -> bool:
+        return self.guessing or name in self.symbols
 
     def evaluate(self, text: str) -> Value:
-        reader = _Reader(text, self)
-        value = reader.binary(1, 0)
-        if reader.tokens:
-            raise Mismatch(f"unexpected '{reader.tokens[-1]}' in '{text}'")
-        return value
+        stack: list[Value] = []
+        for step in _compiled(text):
+            if isinstance(step, Value):
+                stack.append(step)
+            elif isinstance(step, str):
+                stack.append(self.lookup(step))
+            else:
+                stack[-step.arity :] = (step.apply(self, step.name, *stack[-step.arity :]),)
+        return stack[0]
 
     def integer(self, text: str, low: int = -(1 << 63), high: int = 1 << 63, what: str = "the value") -> int:
         """A number that is known now, from `low` to `high`."""
+        guesses = self.guesses
         value = self.evaluate(text)
-        if value.places or (value.late and self.guesses):
-            raise Mismatch(f"{what} must be a number that is known at this line, and '{text}' is not")
+        if value.anchors or self.guesses > guesses:
+            unknown = [name for name in names_in(text) if name != "." and name not in self.symbols]
+            reason = f"'{unknown[0]}' is not defined{nearest(unknown[0], self.symbols)}" if unknown else ""
+            raise Mismatch(f"{what} must be a number that is known at this line, and {reason or f'{text!r} is not'}")
         if not low <= value.number <= high:
             raise Mismatch(f"{what} must be from {low} to {high}, not {value.number}")
         return value.number
+
+    def destination(self, text: str) -> Value | None:
+        """A number, or a place in this section. None while it depends on a name that is yet to come."""
+        guesses = self.guesses
+        value = self.evaluate(text)
+        if self.guesses > guesses:
+            return None
+        if value.variant or value.anchors not in ((), ((self.section, 1),)):
+            raise Mismatch(f"'{text}' is not a place in this section")
+        return value
+
+    def relocate(self, value: Value, text: str) -> None:
+        """Take note that an operand is an address, which is to be filled in later."""
+        raise Mismatch(
+            f"'{text}' is an address, which is not known until the code is loaded; use a distance between labels"
+        )
 
 
 def _quotient(left: int, right: int) -> int:
@@ -116,53 +155,136 @@ _tokenize = re.compile(TOKEN, re.ASCII).findall
 _match_integer = re.compile(INTEGER).fullmatch
 
 
-class _Reader:
-    def __init__(self, text: str, scope: Scope) -> None:
-        self.tokens: list[str] = _tokenize(text)[::-1]
-        self.scope = scope
+class _Operation(NamedTuple):
+    apply: Callable[..., Value]
+    name: str
+    arity: int
 
-    def binary(self, floor: int, depth: int) -> Value:
-        left = self.unary(depth)
+
+def _sum(scope: Scope, symbol: str, left: Value, right: Value) -> Value:
+    sign, late = _SIGNS[symbol], left.late or right.late
+    number = signed(left.number + sign * right.number, 64)
+    if not (right.anchors or right.variant):
+        return Value(number, left.anchors, late, False, left.symbol, left.variant)
+    if right.variant and (left.variant or sign < 0):
+        raise Mismatch(f"a name with @{right.variant} can only have numbers added to it")
+    factors = dict(left.anchors)
+    for anchor, factor in right.anchors:
+        factors[anchor] = factors.get(anchor, 0) + sign * factor
+    anchors = tuple(item for item in factors.items() if item[1])
+    lead = right if sign > 0 and not left.symbol else left
+    return Value(number, anchors, late, False, lead.symbol if anchors else "", left.variant or right.variant)
+
+
+def _arithmetic(scope: Scope, name: str, function: Function, values: Sequence[Value]) -> Value:
+    late = any(each.late for each in values)
+    if late and scope.guesses:
+        return Value(0, (), True)  # a guess must not cause an error, such as a division by zero
+    if late and any(each.anchors or each.variant for each in values):
+        raise Mismatch(f"'{name}' cannot be applied to an address, only to a distance between labels")
+    return Value(signed(function([each.number for each in values]), 64), (), late)
+
+
+def _binary(scope: Scope, symbol: str, left: Value, right: Value) -> Value:
+    function = BINARY[symbol][1]
+    if left.late or right.late:
+        return _arithmetic(scope, symbol, lambda numbers: function(*numbers), (left, right))
+    return Value(signed(function(left.number, right.number), 64))
+
+
+def _unary(scope: Scope, symbol: str, value: Value) -> Value:
+    if symbol in _SIGNS:
+        return _sum(scope, symbol, Value(0), value)
+    return _arithmetic(scope, symbol, lambda numbers: UNARY[symbol](numbers[0]), (value,))
+
+
+def _call(scope: Scope, name: str, *arguments: Value) -> Value:
+    scope.lookups += 1
+    if name not in scope.functions:
+        raise Mismatch(f"there is no function '{name}'{nearest(name, scope.functions)}")
+    try:
+        return _arithmetic(scope, name, scope.functions[name], arguments)
+    except (ValueError, ZeroDivisionError):
+        raise Mismatch(f"{name}() cannot take these arguments") from None
+
+
+def _with_variant(scope: Scope, variant: str, value: Value) -> Value:
+    return value._replace(variant=variant, late=True)
+
+
+Step = Value | str | _Operation
+
+
+@lru_cache(CACHE_LIMIT)
+def _compiled(text: str) -> list[Step]:
+    """In postfix order. Macros evaluate the same texts again and again."""
+    reader = _Reader(text)
+    reader.binary(1, 0)
+    if reader.tokens:
+        raise Mismatch(f"unexpected '{reader.tokens[-1]}' in '{text}'")
+    return reader.steps
+
+
+def names_in(text: str) -> list[str]:
+    """Those that any text, such as a whole instruction, may refer to."""
+    tokens = (token.partition("@")[0] for token in _tokenize(text))
+    return [token.strip('"') for token in tokens if token and _is_name(token)]
+
+
+def _is_name(token: str) -> bool:
+    """`1b` and `1f` are the nearest label `1` backward and forward."""
+    first = token[0]
+    if first.isdigit():
+        return token[-1] in "bf" and token[:-1].isdecimal()
+    return (first.isascii() and first.isalpha()) or first in "_.$" or (first == '"' and len(token) > 2)
+
+
+class _Reader:
+    def __init__(self, text: str) -> None:
+        self.tokens: list[str] = _tokenize(text)[::-1]
+        self.steps: list[Step] = []
+
+    def _take(self, token: str) -> bool:
+        return self.tokens[-1:] == [token] and bool(self.tokens.pop())
+
+    def binary(self, floor: int, depth: int) -> None:
+        self.unary(depth)
         while self.tokens and self.tokens[-1] in BINARY and BINARY[self.tokens[-1]][0] >= floor:
             symbol = self.tokens.pop()
-            precedence, function = BINARY[symbol]
-            right = self.binary(precedence + 1, depth + 1)
-            left = self.apply(symbol, function, left, right)
-        return left
+            self.binary(BINARY[symbol][0] + 1, depth + 1)
+            self.steps.append(_Operation(_sum if symbol in _SIGNS else _binary, symbol, 2))
 
-    def apply(self, symbol: str, function: Callable[[int, int], int], left: Value, right: Value) -> Value:
-        late = left.late or right.late
-        if symbol in _SIGNS:
-            return Value(
-                signed(function(left.number, right.number), 64), left.places + _SIGNS[symbol] * right.places, late
-            )
-        if late and self.scope.guesses:
-            return Value(0, 0, True)  # a guess must not cause an error, such as a division by zero
-        if left.places or right.places:
-            raise Mismatch(f"'{symbol}' cannot be applied to an address, only to a distance between labels")
-        return Value(signed(function(left.number, right.number), 64), 0, late)
+    def _bracketed(self, depth: int, is_list: bool) -> int:
+        count = 0
+        while not count or (is_list and self._take(",")):
+            self.binary(1, depth + 1)
+            count += 1
+        if not self._take(")"):
+            raise Mismatch("a ')' is missing")
+        return count
 
-    def unary(self, depth: int) -> Value:
+    def unary(self, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise Mismatch(f"the expression is nested more than {MAX_DEPTH} deep")
         if not self.tokens:
             raise Mismatch("a number is missing")
         token = self.tokens.pop()
         if token in UNARY:
-            function = UNARY[token]
-            return self.apply(token, lambda _, number: function(number), Value(0), self.unary(depth + 1))
-        if token == "(":
-            value = self.binary(1, depth + 1)
-            if not self.tokens or self.tokens.pop() != ")":
-                raise Mismatch("a ')' is missing")
-            return value
-        if token[0] == "'" and len(token) > 2:
-            return Value(ord(ESCAPES.get(token[2], token[2]) if len(token) == 4 else token[1]))
-        if token[0] in "0123456789":
-            return Value(_integer(token))
-        if re.fullmatch(NAME, token, re.ASCII):
-            return self.scope.lookup(token)
-        raise Mismatch(f"unexpected '{token}' where a number belongs")
+            self.unary(depth + 1)
+            self.steps.append(_Operation(_unary, token, 1))
+        elif token == "(":
+            self._bracketed(depth, is_list=False)
+        elif token[0] == "'" and len(token) > 2:
+            self.steps.append(Value(ord(ESCAPES.get(token[2], token[2]) if len(token) == 4 else token[1])))
+        elif _is_name(token) and self._take("("):
+            self.steps.append(_Operation(_call, token, self._bracketed(depth, is_list=True)))
+        elif _is_name(token):
+            name, _, variant = token.partition("@")
+            self.steps += [name.strip('"'), *[_Operation(_with_variant, variant.lower(), 1)] * bool(variant)]
+        elif token[0] in "0123456789":
+            self.steps.append(Value(_integer(token)))
+        else:
+            raise Mismatch(f"unexpected '{token}' where a number belongs")
 
 
 def _integer(token: str) -> int:

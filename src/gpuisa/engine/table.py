@@ -84,6 +84,10 @@ class Table:
     """A pattern for what starts a comment that runs to the end of the line."""
     remark = r"/\*(?s:.*?)\*/"
     """A pattern for a comment that has an end of its own."""
+    has_expressions = False
+    """Its codecs read symbols and arithmetic in any number, and not only in a branch's destination."""
+    filler = ""
+    """The instruction that pads code. Without one, zeros do."""
     bundle: Bundle | None = None
     reuse_bits = 0
     """Those that keep an operand in a cache for the next instruction."""

@@ -1,17 +1,15 @@
 """Code as a listing, as JSON lines, or as source that assembles again."""
 
-import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 from gpuisa.binary import demangle
-from gpuisa.catalog import Target, dialects
+from gpuisa.catalog import Target
 from gpuisa.containers.code import References, Region
-from gpuisa.engine.bundles import Bundle
 from gpuisa.engine.decode import Style
-from gpuisa.instruction import BundledInstruction, Instruction
+from gpuisa.instruction import Instruction
 from gpuisa.views.terminal import printable
 
 Write = Callable[[bytes], object]
@@ -124,62 +122,3 @@ def _finite(operand: dict[str, object]) -> dict[str, object]:
     """JSON has no infinity and no NaN; the operand's text still has the bits."""
     value = operand["value"]
     return operand | {"value": None} if isinstance(value, float) and value - value != 0 else operand
-
-
-class SourceWriter:
-    """Labels are numbered through the whole output, so that it assembles as one file."""
-
-    def __init__(self) -> None:
-        self._numbers = itertools.count(1)
-        self._names: set[str] = set()
-        self._is_first = True
-
-    def __call__(self, title: str, blocks: Iterable[Block], write: Write) -> None:
-        from gpuisa.assembler.flat import SOURCE_MARK, SOURCE_VERSION
-
-        features = None
-        for block in blocks:
-            if block.target.features != features:
-                features = block.target.features
-                options = f"-t {block.target.name}" + f" --mattr={features}" * bool(features)
-                is_default = block.target is dialects(block.target)[0]
-                options += f" --syntax={block.target.syntax}" * (not is_default)
-                write(f"{SOURCE_MARK} {SOURCE_VERSION}; assemble with: gpuisa asm --raw {options}\n".encode())
-            write("".join(f"{line}\n" for line in self._lines(block)).encode())
-
-    def _lines(self, block: Block) -> Iterator[str]:
-        kind, name, *_ = block.region
-        if kind in ("kernel", "function"):
-            is_usable = re.fullmatch(r"[A-Za-z_$][\w.$]*", name, re.ASCII) and name not in self._names
-            self._names.add(name)
-            yield f"\n{name}:" if is_usable else f"\n// {printable(name)}"
-        instructions = list(block.instructions())
-        wanted = {destination for each in instructions for destination in each._destinations}
-        labels = {each.address: f".L{next(self._numbers)}" for each in instructions if each.address in wanted}
-        bundle, spellings = block.target._table.bundle, labels
-        # An absolute address counts from the start of its own function, wherever that lies in the output.
-        slots = (slot for each in instructions if each._form for slot in each._form.slots)
-        if not self._is_first and any(slot.codec.branch and slot.codec.branch.is_absolute for slot in slots):
-            origin = f".L{next(self._numbers)}"
-            spellings = {address: f"{label}-{origin}" for address, label in labels.items()}
-            yield f"{origin}:"
-        self._is_first = False
-        for _, group in itertools.groupby(instructions, lambda each: each.address // (bundle.size if bundle else 1)):
-            members = list(group)
-            lines = (bundle and _merged(members, bundle, labels)) or [each._source_with(spellings) for each in members]
-            for each, line in zip(members, lines, strict=True):
-                if each.address in labels:
-                    yield f"{labels[each.address]}:"
-                if line:
-                    yield f"\t{line}"
-
-
-def _merged(members: list[Instruction], bundle: Bundle, labels: Mapping[int, str]) -> list[str] | None:
-    """No line for the header, and its share on each instruction, if that gives the same bundle again."""
-    header, *rest = members
-    shared = [each for each in rest if isinstance(each, BundledInstruction) and not each.is_data]
-    is_whole = header._form is bundle.header and (len(shared) + 1) * bundle.header.size == bundle.size
-    if not is_whole or header._word & bundle.header.reserved or rest[0].address in labels:
-        return None
-    lines = [each._source_with(labels, each._share) for each in shared]
-    return None if any(line.startswith(".") for line in lines) else ["", *lines]

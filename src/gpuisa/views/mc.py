@@ -1,9 +1,11 @@
 """llvm-mc's standard output, to the byte."""
 
 import re
-from collections.abc import Mapping
 
-from gpuisa.assembler.flat import Placed
+from gpuisa.assembler import arguments
+from gpuisa.assembler.core import VERBATIM, Statement
+from gpuisa.assembler.symbols import Symbols
+from gpuisa.containers.amd_target import MODES
 from gpuisa.engine.codec import Mismatch
 from gpuisa.engine.decode import form_text
 from gpuisa.engine.expressions import Scope, Value
@@ -13,7 +15,7 @@ from gpuisa.isa.amd import mc_habits
 
 _COMMENT_COLUMN = 40
 _FIXUP_BYTE = "A"
-_MODES = {"sramecc": r"gfx(90[68a]|9[45-][024]|125)", "xnack": r"gfx(801|810|9|101|10-1|125)"}
+_DATA_NAMES = {".int": ".long", ".4byte": ".long", ".8byte": ".quad", ".2byte": ".short", ".hword": ".short"}
 
 
 def _with_encoding(text: str, shown: list[str], notes: list[str]) -> str:
@@ -32,7 +34,7 @@ def preamble(triple: str, processor: str, features: str) -> str:
         return ""
     modes = {item.lstrip("+-"): "-" if item.startswith("-") else "+" for item in features.split(",")}
     suffix = "".join(
-        f":{mode}{modes[mode]}" for mode, has in _MODES.items() if mode in modes and re.match(has, processor)
+        f":{mode}{modes[mode]}" for mode, has in MODES.items() if mode in modes and re.match(has, processor)
     )
     return f'\t.amdgcn_target "amdgcn-{vendor or "unknown"}-amdhsa-{environment}-{processor}{suffix}"\n'
 
@@ -41,21 +43,26 @@ def disassembled(form: Form, data: bytes, text: str, show_encoding: bool) -> str
     return _with_encoding(text, _hex_bytes(mc_habits.reencoded(form, data)), []) if show_encoding else f"\t{text}\n"
 
 
-def assembled(placed: Placed, symbols: Mapping[str, Value], show_encoding: bool) -> str:
-    kind, _, text, name, column = placed.statement
-    scope = Scope(placed.address, symbols, guessing=True)
-    if kind == "label":
-        return f"{name}:\n"
-    if kind == "section":
-        return "\t.text\n"
-    if kind == "symbol":
-        value = placed.value.number if placed.value and not placed.value.late else _squeezed(text[column - 1 :])
-        return f".set {name}, {value}\n" + f"\t.no_dead_strip\t{name}\n" * text.lstrip().startswith(".")
-    if kind == "data":
-        directive = ".long" if name == ".int" else name
-        values = [(item, scope.evaluate(item)) for item in text.split(None, 1)[1].split(",")]
-        return "".join(f"\t{directive}\t{_squeezed(item) if value.late else value.number}\n" for item, value in values)
-    return _instruction(placed.encoded, placed.address, scope, show_encoding)
+def assembled(statement: Statement, symbols: Symbols, show_encoding: bool) -> str:
+    """Directives that are not named here are repeated as they were written."""
+    name, text, _, section, address, encoded, values = statement
+    if encoded:
+        scope = Scope(address, symbols.symbols, guessing=True)
+        scope.section, scope.functions = section, symbols.functions
+        return _instruction(encoded, address, scope, show_encoding)
+    if name == ":":
+        return f"{text}:\n"
+    if name in ("=", ".set"):
+        symbol, _, expression = text.partition(",")
+        value = _squeezed(expression) if values[0].late else values[0].number
+        return f".set {symbol}, {value}\n" + f"\t.no_dead_strip\t{symbol}\n" * (name == ".set")
+    if values:
+        directive = _DATA_NAMES.get(name, name)
+        items = zip(arguments.items(text), values, strict=True)
+        return "".join(f"\t{directive}\t{_squeezed(item) if value.late else value.number}\n" for item, value in items)
+    if name == VERBATIM:
+        return f"{text}\n"
+    return "" if name == ".amdgcn_target" else f"\t{name}\t{text}".rstrip() + "\n"
 
 
 def _squeezed(expression: str) -> str:
@@ -83,7 +90,8 @@ def _instruction(encoded: Encoded, address: int, scope: Scope, show_encoding: bo
             start, count = field.bits[0] // 8, len(field.bits) // 8
             shown[start : start + count] = _FIXUP_BYTE * count
             echoes[operand.slot.name] = _squeezed(operand.text)
-            kind = "fixup_si_sopp_br" if codec.branch else "FK_PCRel_4" if value.places else "FK_Data_4"
+            is_relative = "rel" in value.variant or (not value.variant and value.addresses)
+            kind = "fixup_si_sopp_br" if codec.branch else "FK_PCRel_4" if is_relative else "FK_Data_4"
             notes.append(f"fixup {_FIXUP_BYTE} - offset: {start}, value: {_squeezed(operand.text)}, kind: {kind}")
     text = form_text(form, word, address + len(encoded.data), echoes=echoes) or ""
     return _with_encoding(text, shown, notes) if show_encoding else f"\t{text}\n"

@@ -36,9 +36,11 @@ def colour_listing(lines: bytes) -> bytes:
 
 def diagnostic(problem: AsmError, severity: str) -> str:
     """The place and the message, then the line, with a caret under the column."""
+    if not problem.line:
+        return printable(f"{problem.file}: {severity}: {problem.message}") + "\n"
     start = max(0, problem.column - 1 - _CONTEXT)
     before, after = problem.text[start : problem.column - 1], problem.text[problem.column - 1 :][: 2 * _CONTEXT]
     before, after = ("\t".join(map(printable, text.split("\t"))) for text in (before, after))
     indent = "".join(each if each == "\t" else " " for each in before)
     heading = printable(f"{problem.file}:{problem.line}:{problem.column}: {severity}: {problem.message}")
-    return f"{heading}\n{before}{after}\n{indent}^\n"
+    return f"{heading}\n{before}{after}\n{indent}^\n" + "".join(diagnostic(each, "note") for each in problem.chain)

@@ -269,11 +269,7 @@ class Operand(Codec):
             if re.fullmatch(r"[VS](\d+|\[.*\])|VCC.*|EXEC.*|M0", typed.core):
                 raise Mismatch(f"expected {self.accepts}, not '{typed.core}'; did you mean '{typed.core.lower()}'?")
             raise Mismatch(expected=self.accepts)
-        if (
-            typed.core not in scope.symbols
-            and re.fullmatch(r"[A-Za-z_]\w*(\[.*\]|\.[a-z])?", typed.core)
-            and not scope.guessing
-        ):
+        if re.fullmatch(r"[A-Za-z_]\w*(\[.*\]|\.[a-z])?", typed.core) and not scope.is_defined(typed.core):
             hint = nearest(typed.core, [*self.registers.named, *scope.symbols])
             hint = (
                 f"; did you mean '{typed.core.lower()}'?" if self.registers.parse(typed.core.lower(), scope) else hint
@@ -290,11 +286,10 @@ class Operand(Codec):
         if self.type.bits == 64 and (typed.neg or typed.abs) and parse_float(typed.core) is None:
             raise Mismatch("an integer literal cannot stand for a negated or absolute 64-bit float")
         if self._needs_64_bits(typed, constant):
-            bits = constant.raw if typed.lit == 64 else constant.bits or 0
+            bits = constant.raw if typed.lit == 64 or constant.late else constant.bits or 0
             echo = f"lit64({bits:#x})" * bool(typed.lit)
-            return Claim(self.field.mask, self.field.put(LITERAL64_CODE), echo=echo).plus(
-                self.literals[LITERAL64_CODE], bits
-            )
+            claim = Claim(self.field.mask, self.field.put(LITERAL64_CODE), echo=echo, late=constant.late)
+            return claim.plus(self.literals[LITERAL64_CODE], bits)
         if (
             self.type.is_float
             and LITERAL64_CODE in self.literals
@@ -313,10 +308,12 @@ class Operand(Codec):
     def _needs_64_bits(self, typed: _Typed, constant: Constant) -> bool:
         """Unless it is asked for, only an instruction of one dword gets a 64-bit literal."""
         field = self.literals.get(LITERAL64_CODE)
-        if not field or self.type.bits != 64 or constant.bits is None or constant.late:
+        if not field or self.type.bits != 64 or constant.bits is None:
             return False
         if typed.lit == 64 or LITERAL_CODE not in self.literals:
             return True
+        if constant.late:
+            return constant.literal is None or (field.bits[0] == 32 and not typed.lit)
         fits = not constant.bits % (1 << 32) if self.type.is_float else constant.bits < 1 << 31 and not typed.lit
         return field.bits[0] == 32 and not fits
 
@@ -330,12 +327,10 @@ def read_constant(
         return number_type.from_float(-real if negate else real)
     guesses = scope.guesses
     value = scope.evaluate(text)
-    if scope.guesses > guesses:
-        return Constant(None, 0, late=True)
-    if value.places:
-        raise Mismatch(
-            f"'{text}' is an address, which is not known until the code is loaded; use a distance between labels"
-        )
+    if scope.guesses > guesses or value.anchors or value.variant:
+        if scope.guesses == guesses:
+            scope.relocate(value, text)
+        return Constant(None, None if value.variant.endswith("64") else 0, late=True, bits=0)
     constant = number_type.from_integer(value.number, negate, absolute)
     return constant._replace(code=None, late=True) if value.late else constant
 

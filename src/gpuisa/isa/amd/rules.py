@@ -17,7 +17,7 @@ _SHIFTS_64 = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
 
 
 def _constant_bus(chip: Chip, mnemonic: str) -> Rule:
-    limit = 1 if mnemonic in _SHIFTS_64 else chip.generation.constant_bus
+    limit = 1 if mnemonic in _SHIFTS_64[: 1 if chip.level > 12 else None] else chip.generation.constant_bus
     capacity = "one value" if limit == 1 else f"{limit} values"
     m0 = next(code for code, name in chip.generation.specials.items() if name == "m0")
     # Before GFX10, m0 reaches the lane select of v_writelane by another way.
@@ -72,7 +72,7 @@ def _dual_banks(chip: Chip) -> Rule:
         if not set(operands["vdstx"][1]).isdisjoint(operands["vdsty"][1]):
             return Violation("the two results must be in different registers", operands["vdsty"][0])
         # LLVM checks no banks in a pair of moves, and in a long dot product not these.
-        if "acc_" in form.mnemonic if is_long else chip.level >= 12 and form.mnemonic.count("_mov_") == 2:
+        if (is_long and "acc_" in form.mnemonic) or (chip.level >= 12 and form.mnemonic.count("_mov_") == 2):
             return None
         for banks, first, second in zip(
             (4, 4, 4 if is_long else 2), *map(ports, "xy", form.mnemonic.split(DUAL)), strict=True

@@ -34,6 +34,8 @@ class AmdTable(Table):
     unit = word_size = 4
     longest = 20
     comment = syntax.COMMENT
+    has_expressions = True
+    filler = "s_nop 0"
 
     def __init__(self, chip: Chip, file: TableFile | None = None) -> None:
         self.chip = chip

@@ -30,7 +30,7 @@ HEADER = Form(
     ],
     reserved=1 << 63,
 )
-BUNDLE = Bundle(4 * MAXWELL.size, HEADER, SHARE, SHARE.get(PLAIN), "[B------:R-:W-:Y:S00] NOP")
+BUNDLE = Bundle(4 * MAXWELL.size, HEADER, SHARE, SHARE.get(PLAIN), SassTable.filler)
 
 
 class BundledSassTable(SassTable):

@@ -117,6 +117,7 @@ class SassTable(Table):
     unit = longest = VOLTA.size
     word_size = 8
     reuse_bits = REUSE
+    filler = "[B------:R-:W-:Y:S00] NOP"
     comment = r"//|;\s*$|;(?=\s*(?:/\*|//|\}))"
     # nvdisasm's own notes, and the braces around two instructions that issue together.
     remark = rf"{Table.remark}|\(\*\".*?\"\*\)|(?<!\S)[{{}}](?!\S)"

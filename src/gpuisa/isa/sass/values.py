@@ -125,9 +125,8 @@ class Value(NamedTuple):
             return self._claim(self._register_number(text), self.kind + text)
         if not self.is_destination:
             return self._claim(-whole_number(text) if self.kind == "minus" else whole_number(text), text)
-        guesses = scope.guesses
-        destination = scope.evaluate(text.removeprefix("`")).number
-        return self._claim(0 if scope.guesses > guesses else destination - scope.here() - size, text)
+        destination = scope.destination(text.removeprefix("`"))
+        return self._claim(destination.number - scope.here() - size if destination else 0, text)
 
     def _register_number(self, text: str) -> int:
         last, zero = self.field.limit - 1, REGISTER_FILES[self.kind]

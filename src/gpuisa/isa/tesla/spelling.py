@@ -78,9 +78,8 @@ class Hex(NamedTuple):
 
     def _number(self, text: str, scope: Scope) -> int:
         if self.is_destination:
-            guesses = scope.guesses
-            number = scope.evaluate(text.removeprefix("`")).number
-            return 0 if scope.guesses > guesses else number
+            destination = scope.destination(text.removeprefix("`"))
+            return destination.number if destination else 0
         if "." in text:
             return FloatFormat("f32", 8, 23).encode(float(text))
         number = whole_number(text)

@@ -12,6 +12,7 @@ from gpuisa.isa.amd.encodings import Encoding
 from gpuisa.isa.amd.kinds import BIT_LISTS
 from gpuisa.isa.amd.modifiers import BitList
 from gpuisa.isa.amd.rows import ALTERNATIVE, IDLE, NO_SUFFIX, OPTIONAL, TWO_SPACES, UNSUPPORTED, FormBuilder
+from gpuisa.isa.amd.syntax import DUAL
 from gpuisa.learn.amd import errata, images, kinds, registers
 from gpuisa.learn.amd.llvm import Llvm
 from gpuisa.learn.amd.probe import PROBE_LITERAL, RETURNS, Printed, Study, Subject, read, seed_words, word_of
@@ -227,7 +228,9 @@ class _RowStudy:
         tags += [TWO_SPACES] * subject.printed.text.partition(" ")[2].startswith(" ")
         unowned = (1 << 8 * subject.encoding.size) - 1 & (~self.owned | self.fixed)
         if isinstance(answer, str) or (word_of(answer) ^ word) & unowned & ~ignored:
-            tags.append(UNSUPPORTED if isinstance(answer, str) else ALTERNATIVE)
+            # A dual instruction is refused only by the rules of its other encoding, which LLVM tried first.
+            is_refused = isinstance(answer, str) and DUAL not in subject.printed.mnemonic
+            tags.append(UNSUPPORTED if is_refused else ALTERNATIVE)
         else:
             word |= word_of(answer) & ignored
         settled = self.layout.mask | (self.layout["op"].mask if "op" in self.layout.fields else 0)

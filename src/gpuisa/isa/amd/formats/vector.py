@@ -208,7 +208,7 @@ def vop3p_gfx12(op: str = "16-22", has_formats: bool = False) -> list[Encoding]:
     more = f"index_key:11-12 index_key_bit:11 {_REUSE} {_SCALES} matrix_a_fmt:11-13 matrix_b_fmt:59-60,14"
     kinds = f"index_key index_key_bit {_FORMATS} {_SCALE_KINDS} {_REUSE_KINDS} {_VOP3P_KINDS}"
     layout = f"{_VOP3P} src0:32-40 {more} op:{op} encoding:24-31=0xcc {literal(8)}"
-    seeds = ("", "op_sel_hi0=1 op_sel_hi1=1", *_VOP3P_SEEDS[1:])
+    seeds = ("", "op_sel_hi0=1 op_sel_hi1=1", *_VOP3P_SEEDS[1:], "src2=0x100")
     return [
         *vop3p(op, dpp=True, only=f"(?!{_WMMA}).*"),
         Encoding("vop3p.wmma", 8, layout, _REGISTERS, kinds, suffix="_e64", only=f"(?!{_MIXED}){_WMMA}", seeds=seeds),

@@ -1,0 +1,140 @@
+"""AMD's metadata: MessagePack in a note, and YAML in a source file."""
+
+import json
+import re
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import msgpack
+
+from gpuisa.errors import FormatError
+
+OWNER, NOTE_TYPE = b"AMDGPU", 32
+KERNELS = "amdhsa.kernels"
+MAX_DEPTH = 32
+_BOOLEANS = {"true": True, "false": False}
+_INTEGER = re.compile(r"(-?)(?:0[xX]([0-9a-fA-F]{1,16})|0[bB]([01]{1,64})|0o?([0-7]{1,22})|([0-9]{1,20}))").fullmatch
+_FLOAT = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?").fullmatch
+_PLAIN = re.compile(r"[\w.$][\w.$*+-]*(?: [\w.$*+-]+)*", re.ASCII).fullmatch
+_TEXT_KEYS = (".name", ".symbol", ".type_name")
+"""An argument may be called `true`."""
+_REQUIRED = """
+    .name .symbol .kernarg_segment_size .group_segment_fixed_size .private_segment_fixed_size .kernarg_segment_align
+    .wavefront_size .sgpr_count .vgpr_count .max_flat_workgroup_size
+"""
+_REQUIRED_OF_ARGUMENTS = (".size", ".offset", ".value_kind")
+
+
+class BadYaml(Exception):
+    """`line` counts from 0."""
+
+    def __init__(self, reason: str, line: int) -> None:
+        self.reason, self.line = reason, line
+
+
+def unpack(data: bytes | memoryview) -> Any:
+    try:
+        return msgpack.unpackb(data, strict_map_key=False, unicode_errors="replace")
+    except (ValueError, TypeError, msgpack.UnpackException):
+        raise FormatError("damaged code object: its metadata cannot be read") from None
+
+
+def pack(document: Any) -> bytes:
+    data: bytes = msgpack.packb(document)
+    return data
+
+
+def note(data: bytes) -> bytes:
+    return struct.pack("<III8s", len(OWNER) + 1, len(data), NOTE_TYPE, OWNER) + data + bytes(-len(data) % 4)
+
+
+def _typed(text: str) -> Any:
+    """As in llvm-mc, quotes do not keep a scalar from being a number."""
+    if found := _INTEGER(text):
+        number = int(found[found.lastindex or 0], (16, 2, 8, 10)[(found.lastindex or 0) - 2]) * (-1 if found[1] else 1)
+        return number if -(1 << 63) <= number < 1 << 64 else text
+    return _BOOLEANS[text] if text in _BOOLEANS else float(text) if _FLOAT(text) else text
+
+
+def from_yaml(text: str, is_sorted: bool = True) -> Any:
+    import yaml
+
+    def build(event: Any, key: object, depth: int) -> Any:
+        if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
+            raise BadYaml(f"metadata may nest {MAX_DEPTH} deep, and has no aliases", event.start_mark.line)
+        if isinstance(event, yaml.ScalarEvent):
+            is_text = (event.tag or "").endswith("str") or key in _TEXT_KEYS
+            return event.value if is_text else None if event.tag == "!nil" else _typed(event.value)
+        if isinstance(event, yaml.SequenceStartEvent):
+            return [build(each, None, depth + 1) for each in until(yaml.SequenceEndEvent)]
+        pairs: dict[Any, Any] = {}
+        for each in until(yaml.MappingEndEvent):
+            if not isinstance(each, yaml.ScalarEvent) or (name := build(each, None, depth)) in pairs:
+                raise BadYaml("a key must be a name or a number, and be given once", each.start_mark.line)
+            pairs[name] = build(next(events), name, depth + 1)
+        pairs = dict(sorted(pairs.items(), key=_order)) if is_sorted else pairs
+        if fault := _fault(pairs, key, depth):
+            raise BadYaml(fault, event.start_mark.line)
+        return pairs
+
+    def until(end: type) -> Iterator[Any]:
+        while not isinstance(event := next(events), end):
+            yield event
+
+    # YAML forbids tabs in indentation, but llvm-mc counts each as a column.
+    text = re.sub(r"(?m)^[ \t]+", lambda found: " " * len(found[0]), text)
+    try:
+        events = iter(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
+        documents = [build(each, None, 0) for each in events if isinstance(each, yaml.NodeEvent)]
+    except yaml.MarkedYAMLError as error:
+        raise BadYaml(f"bad YAML: {error.problem}", error.problem_mark.line if error.problem_mark else 0) from None
+    except (yaml.YAMLError, UnicodeError):
+        raise BadYaml("bad YAML: it has characters that are not allowed", 0) from None
+    if len(documents) != 1 or not isinstance(documents[0], dict):
+        raise BadYaml("the metadata must be one YAML document, with keys and values", 0)
+    return documents[0]
+
+
+def _order(pair: tuple[Any, Any]) -> tuple[bool, Any]:
+    """Numbers come before names."""
+    return (True, pair[0]) if isinstance(pair[0], str) else (False, pair[0] or 0)
+
+
+def _fault(pairs: dict[str, Any], key: object, depth: int) -> str:
+    """What the runtime needs of the whole document, of a kernel and of an argument."""
+    is_kernel, is_argument = depth == 2, depth == 4
+    needed = ("amdhsa.version", KERNELS) if not depth else _REQUIRED.split() * is_kernel or _REQUIRED_OF_ARGUMENTS
+    if depth and not (key is None and (is_kernel or is_argument)):
+        return ""
+    for name in needed:
+        if name not in pairs:
+            return f"this {'kernel' if is_kernel else 'argument' if depth else 'metadata'} has no {name}"
+        kind = list if not depth else str if name in (*_TEXT_KEYS, ".value_kind") else int
+        if type(pairs[name]) is not kind:
+            return f"{name} must be {'a list' if kind is list else 'text' if kind is str else 'a whole number'}"
+    return ""
+
+
+def _scalar(value: Any) -> str:
+    if not isinstance(value, str):
+        return '!nil ""' if value is None else json.dumps(value, default=str)
+    shown = value if _PLAIN(value) else json.dumps(value)
+    return shown if isinstance(_typed(value), str) else f"!str {shown}"
+
+
+def to_yaml(value: Any, depth: int = 0) -> list[str]:
+    """In the block style that compilers write, a line at a time."""
+    if not (isinstance(value, dict | list) and value) or depth > MAX_DEPTH:
+        return [_scalar(value)]
+    if isinstance(value, list):
+        items = [to_yaml(each, depth + 1) for each in value]
+        return [("  " if index else "- ") + line for lines in items for index, line in enumerate(lines)]
+    lines = []
+    for key, each in value.items():
+        inner = to_yaml(each, depth + 1)
+        is_nested = isinstance(each, dict | list) and each
+        lines += (
+            [f"{_scalar(key)}:", *(f"  {line}" for line in inner)] if is_nested else [f"{_scalar(key)}: {inner[0]}"]
+        )
+    return lines
