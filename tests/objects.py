@@ -21,7 +21,9 @@ def facts(data):
             continue
         if section.type == elf.SHT_RELA:
             entries = file.relocations(section)
-            found[section.name] = sorted((each.offset, each.type, place(symbols[each.symbol], each.addend)) for each in entries)
+            found[section.name] = sorted(
+                (each.offset, each.type, place(symbols[each.symbol], each.addend)) for each in entries
+            )
         else:
             found[name] = (section.flags, section.size, bytes(file.contents(section)))
     for each in symbols:

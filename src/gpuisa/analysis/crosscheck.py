@@ -53,7 +53,10 @@ def _differences(theirs: Mapping[str, str], ours: Mapping[str, str], other: str)
 class Checker:
     def __init__(self, target: Target, labels: Mapping[str, int] = {}) -> None:
         self.dialects = dialects(target)
-        self.target, self._symbols = self.dialects[0], {name: Value(at, (("", 1),), True) for name, at in labels.items()}
+        self.target, self._symbols = (
+            self.dialects[0],
+            {name: Value(at, (("", 1),), True) for name, at in labels.items()},
+        )
 
     def _plain(self, text: str) -> str:
         return " ".join(self.target._encoder.without_comments(text).split()).replace(" ,", ",")

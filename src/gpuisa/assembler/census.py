@@ -20,9 +20,9 @@ class Census:
         names: set[str] = set()
         operands: set[tuple[Codec, int]] = set()
         for each in distinct:
-            if each.operands:
+            if each.form and not each.form.behaviour.usage:
                 word = each.word
-                operands.update([(slot.codec, word & slot.codec.mask) for slot, _, _, _ in each.operands])
+                operands.update([(slot.codec, word & slot.codec.mask) for slot in each.form.slots])
             elif each.form:
                 names.update(name for _, registers in each.form.usage(each.word).operands for name in registers)
         for key in operands:

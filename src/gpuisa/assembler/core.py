@@ -14,11 +14,12 @@ from gpuisa.assembler.program import AT_INSTRUCTION, TEMPORARY, TEXT, Reference,
 from gpuisa.assembler.symbols import FinalScope, Kept, Symbols
 from gpuisa.catalog import Target, canonical_name
 from gpuisa.containers import elf
-from gpuisa.engine.codec import CACHE_LIMIT, Mismatch
+from gpuisa.engine.codec import Mismatch
 from gpuisa.engine.data import WIDTHS
 from gpuisa.engine.encode import Encoder
 from gpuisa.engine.expressions import NAME, STRING, Value
 from gpuisa.engine.fit import Encoded
+from gpuisa.engine.recipes import Recipes
 from gpuisa.engine.spelling import nearest
 from gpuisa.errors import AsmError
 
@@ -27,6 +28,8 @@ MAX_ERRORS_IN_EXPANSIONS = 100
 VERBATIM = "|"
 
 _START = re.compile(rf"\s*({NAME}|\d+(?=\s*:)|{STRING})?\s*(:(?!:)|=(?!=))?\s*", re.ASCII)
+_IS_BARE_DIRECTIVE = re.compile(r"\s*\.[^;/]*[^;/\s]").fullmatch
+_NO_RECIPES = Recipes()
 
 Directive = Callable[[str], object]
 """Takes the text after its name, and raises `Mismatch`."""
@@ -103,6 +106,8 @@ class Assembler:
 
     def enter(self, section: Section) -> None:
         self.section = self.sections.setdefault(section.name, section)
+        if self.section.has_no_bits:
+            self.forget_lines()
         self.scope.section, self.scope.address = section.name, self.section.end
         self.visits.append((section.name, len(self.instructions)))
 
@@ -147,12 +152,17 @@ class Assembler:
     def run(self) -> None:
         """Read every line, then fill in what depended on later ones."""
         frames, find, record = self.stack.frames, self._known.get, self.instructions.append
+        known, macros = self._known, self.macros
         while frames and not self.stop:
             frame, data = frames[-1], self.section.data
+            is_plain = not (self.aliases or self.options.is_traced or self.section.has_no_bits)
+            by_recipe = (self.encoder.recipes if is_plain else _NO_RECIPES).encode
             for line in frame.rest:
                 if (encoded := find(line)) is None:
-                    self._try(frame, line)
-                    break
+                    if (encoded := by_recipe(line, macros)) is None:
+                        self._try(frame, line)
+                        break
+                    known[line] = encoded
                 data += encoded.data
                 record(encoded)
             else:
@@ -186,7 +196,7 @@ class Assembler:
         self.stop |= self._errors_in_expansions >= MAX_ERRORS_IN_EXPANSIONS
 
     def _statement(self, line: str) -> None:
-        code, scope = self.encoder.without_comments(line), self.scope
+        code, scope = line if _IS_BARE_DIRECTIVE(line) else self.encoder.without_comments(line), self.scope
         scope.address, scope.guesses, is_alone = self.section.end, 0, True
         while code:
             found = _START.match(code)
@@ -257,6 +267,8 @@ class Assembler:
         """`line` is the text under which to remember the result."""
         scope, section, bundler = self.scope, self.section, self.table.bundle and self._bundler()
         lookups, scope.address = scope.lookups, section.end
+        if section.has_no_bits:
+            raise Mismatch(f"section {section.name} takes no room in the file, and cannot hold code")
         if self.aliases and self.table.has_expressions:
             code = SymbolicEncoder.with_registers(code, self.aliases)
         try:
@@ -274,8 +286,6 @@ class Assembler:
             again = partial(self._encode_again, self.encoder, scope.keep(code), len(encoded.data), self.place)
             self.later(again)
         elif line and not (is_special or bundler) and scope.lookups == lookups:
-            if len(self._known) > 10 * CACHE_LIMIT:
-                self._known.clear()
             self._known[line] = encoded
         section.data += encoded.data
         self.instructions.append(encoded)

@@ -61,6 +61,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     gc.freeze()  # what the imports made lives to the end, and need not be scanned again and again
+    gc.set_threshold(200_000)  # most of what is made later does too
     try:
         status = _dispatch(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()

@@ -6,6 +6,7 @@ from gpuisa.engine.codec import CACHE_LIMIT, Mismatch
 from gpuisa.engine.data import encode_data
 from gpuisa.engine.expressions import STRING, Scope
 from gpuisa.engine.fit import Encoded, Refusal
+from gpuisa.engine.recipes import Recipes
 from gpuisa.engine.spelling import either, nearest
 from gpuisa.engine.suffix import OPENER, parse_suffix
 from gpuisa.engine.table import Table
@@ -17,6 +18,7 @@ class Encoder:
         self.table = table
         self._comments = re.compile(rf"(?m)'\\?.'|{STRING}|({table.remark})|((?:{table.comment}).*)")
         self._lines: dict[str, Encoded] = {}  # real kernels repeat themselves
+        self.recipes = Recipes()
 
     def without_comments(self, text: str) -> str:
         """The text with its comments blanked, so that lines and columns stay where they were."""
@@ -57,13 +59,15 @@ class Encoder:
             raise AsmError(f"this GPU has no instruction '{mnemonic}'; it is on {', '.join(others)}", line, column)
         if not forms:
             raise AsmError(f"unknown instruction '{mnemonic}'{nearest(mnemonic, self.table.mnemonics())}", line, column)
-        refusals = []
+        refusals: list[Refusal] = []
         for form in forms:
             outcome = self.table.fit(form, pieces, scope, suffix)
             if isinstance(outcome, Encoded):
                 scope.warnings += [
                     (each.text, each.claim.warning) for each in outcome.operands if each.claim and each.claim.warning
                 ]
+                if outcome.operands and not suffix:
+                    self.recipes.learn(code, outcome, pieces, list(zip(forms, refusals, strict=False)))
                 return outcome
             refusals.append(outcome)
         best = max(refusals, key=lambda refusal: (refusal.progress, not refusal.mismatch.expected))

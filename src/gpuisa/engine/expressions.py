@@ -166,6 +166,8 @@ def _sum(scope: Scope, symbol: str, left: Value, right: Value) -> Value:
     number = signed(left.number + sign * right.number, 64)
     if not (right.anchors or right.variant):
         return Value(number, left.anchors, late, False, left.symbol, left.variant)
+    if sign < 0 and left.anchors == right.anchors and not (left.variant or right.variant):
+        return Value(number, (), late)
     if right.variant and (left.variant or sign < 0):
         raise Mismatch(f"a name with @{right.variant} can only have numbers added to it")
     factors = dict(left.anchors)
@@ -213,11 +215,15 @@ def _with_variant(scope: Scope, variant: str, value: Value) -> Value:
 
 
 Step = Value | str | _Operation
+_MINUS = _Operation(_sum, "-", 2)
+_match_distance = re.compile(rf"({NAME})-({NAME})", re.ASCII).fullmatch  # debug tables have millions
 
 
 @lru_cache(CACHE_LIMIT)
 def _compiled(text: str) -> list[Step]:
     """In postfix order. Macros evaluate the same texts again and again."""
+    if found := _match_distance(text):
+        return [found[1], found[2], _MINUS]
     reader = _Reader(text)
     reader.binary(1, 0)
     if reader.tokens:

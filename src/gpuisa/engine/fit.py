@@ -48,12 +48,12 @@ class Refusal(NamedTuple):
     """Points within an operand, in place of `position`: how many characters of the line come before, blanks apart."""
 
 
-def _pair(form: Form, pieces: list[str]) -> list[tuple[Slot | None, str]]:
+def pair(form: Form, pieces: list[str]) -> list[tuple[Slot | None, str]]:
     """Give each piece of text its operand, or None if it has none."""
     named, positional = form.named, form.positional
     if positional and positional[-1].codec.greedy and len(pieces) > len(positional):
         pieces = [*pieces[: len(positional) - 1], " ".join(pieces[len(positional) - 1 :])]
-    slots = [named.get(_keyword(piece)) for piece in pieces] if named else [None] * len(pieces)
+    slots = [named.get(keyword_of(piece)) for piece in pieces] if named else [None] * len(pieces)
     if slots.count(None) < len(positional):
         essential = tuple(slot for slot in positional if not slot.optional)
         positional = essential if slots.count(None) == len(essential) else positional
@@ -69,14 +69,14 @@ class _Stray(Mismatch):
 
     @cached_property
     def reason(self) -> str:  # type: ignore[override]
-        form, keyword = self.form, _keyword(self.text)
+        form, keyword = self.form, keyword_of(self.text)
         if not form.named:
             return f"unexpected '{self.text}': {form.mnemonic} has no more operands"
         modifiers = either(slot.codec.keywords[0] for slot in form.named.values())
         return f"unexpected '{keyword}': {form.mnemonic} takes {modifiers}{nearest(keyword, form.named)}"
 
 
-def _keyword(text: str) -> str:
+def keyword_of(text: str) -> str:
     return text.partition(":")[0].rstrip()
 
 
@@ -91,7 +91,7 @@ def fit(form: Form, pieces: list[str], scope: Scope, suffix: Suffix | None = Non
     mask, bits = form.mask | pinned.mask, form.match | pinned.bits
     operands: list[Written] = []
     last_named: Slot | None = None
-    for position, (slot, text) in enumerate(_pair(form, pieces)):
+    for position, (slot, text) in enumerate(pair(form, pieces)):
         if slot is None:
             return Refusal(position - 0.5, position, _Stray(form, text))
         codec = slot.codec
@@ -129,7 +129,9 @@ def _misplaced(slot: Slot, text: str, claim: Claim, last_named: Slot, operands: 
     if slot.rank < last_named.rank:
         return Mismatch(f"{slot.name} must come before {last_named.name}")
     earlier = (each for each in operands if each.slot is slot)
-    if any(_keyword(each.text) == _keyword(text) or (each.claim and each.claim.mask & claim.mask) for each in earlier):
+    if any(
+        keyword_of(each.text) == keyword_of(text) or (each.claim and each.claim.mask & claim.mask) for each in earlier
+    ):
         return Mismatch(f"{slot.name} is given twice")
     return None
 

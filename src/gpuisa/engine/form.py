@@ -37,6 +37,8 @@ class Rule(NamedTuple):
 
     name: str
     check: Callable[["Form", int], Violation | None]
+    ignores: str = "(?!)"
+    """A pattern for the start of operands whose numbers make no difference to it."""
 
 
 class Effects(NamedTuple):

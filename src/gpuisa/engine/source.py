@@ -34,7 +34,8 @@ def source_line(
         texts.append(without_remarks(text) or (UNSPEAKABLE if text and not slot.codec.keywords else ""))
     for suffix in chain([Suffix()], encoder.table.suffixes(form, word, texts, Scope(address), unsaid)):
         try:
-            encoded = encoder.encode(f"{form.spell(texts)}{suffix}", Scope(address))
+            line = f"{form.spell(texts)}{suffix}"
+            encoded = encoder.recipes.encode(line) or encoder.encode(line, Scope(address))
         except AsmError:
             continue
         if encoded.data != data or encoded.guessed or (share is not None and encoded.word != word):

@@ -49,7 +49,9 @@ def _symbols(assembler: Assembler) -> list[PlannedSymbol]:
             names += [value.symbol] if is_merged and value.symbol else [anchor] * (anchor not in sections)
     symbols = [planned_symbol(assembler, name) for name in dict.fromkeys(names)]
     # Another name for an outside symbol is no symbol itself.
-    return [each for each in symbols if len(each.value.anchors) <= 1 and not (each.section == 0 and each.key in scope.first)]
+    return [
+        each for each in symbols if len(each.value.anchors) <= 1 and not (each.section == 0 and each.key in scope.first)
+    ]
 
 
 def _add_sections(plan: Plan, sections: list[Section]) -> None:

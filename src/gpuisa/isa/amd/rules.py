@@ -46,7 +46,7 @@ def _constant_bus(chip: Chip, mnemonic: str) -> Rule:
                 )
         return None
 
-    return Rule("constant-bus", check)
+    return Rule("constant-bus", check, ignores=r"[-|]*v[\d[]")
 
 
 def _vector_operands(form: Form, word: int) -> dict[str, tuple[Slot, range]]:

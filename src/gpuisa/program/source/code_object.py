@@ -100,7 +100,8 @@ class CodeObjectReader:
             draft.freeze(f"the descriptor {symbol.key} does not lead to any code")
             return
         allotted = descriptor.unpack(self._target, bits.to_bytes(descriptor.SIZE, "little"))
-        if allotted.get("user_sgpr_kernarg_preload_length") and draft.holds(second := entry.plus(_PRELOAD_ENTRY)):
+        has_two_entries = self._target.major == 9 and allotted.get("user_sgpr_kernarg_preload_length")
+        if has_two_entries and draft.holds(second := entry.plus(_PRELOAD_ENTRY)):
             draft.alignments[second] = _PRELOAD_ENTRY
             message = (
                 f"{name} preloads its arguments, so its second entry must stay {_PRELOAD_ENTRY} bytes from its first"

@@ -95,7 +95,11 @@ class CubinReader:
         if offsets and (owner is None or not all(map(draft.code[owner].at, offsets))):
             return None
         is_exits = attribute.number == NUMBERS["EXIT_INSTR_OFFSETS"]
-        if owner and is_exits and offsets == [each.address for each in draft.code[owner].instructions if each.mnemonic == "EXIT"]:
+        if (
+            owner
+            and is_exits
+            and offsets == [each.address for each in draft.code[owner].instructions if each.mnemonic == "EXIT"]
+        ):
             return [f"EXIT in {draft.keys[owner]}"]
         values = [
             self._offset(owner or 0, word)

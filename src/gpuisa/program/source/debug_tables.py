@@ -12,6 +12,7 @@ _SET_LOC, _FRAME_OFFSET = 1, 0x80
 _FRAME_ARGUMENTS = dict(enumerate(",,,,,uu,u,u,u,uu,,,uu,u,u,b,ub,uu,uu,u,uu,uu,ub".split(",")))
 _FRAME_ARGUMENTS |= {0x2E: "u", 0x30: "uuu", 0x31: "uuu"}
 """A number of variable length, or a block."""
+_FIXED_SIZE = (".debug_loc", ".debug_ranges", ".debug_addr")
 _RELATIVE_4_BYTES = b"\x1b"
 
 
@@ -58,7 +59,8 @@ class Reader(Cursor):
         spot, number = self.here, self.fixed(size)
         if relocation := relocation_at(self.draft, spot):
             return addend_of(self.draft, relocation)
-        self.length(spot, size, Spot(section, 0), number, is_end=False)
+        if self.draft.section_names[section] not in _FIXED_SIZE:
+            self.length(spot, size, Spot(section, 0), number, is_end=False)
         return number
 
     def enter(self, unit: Unit) -> None:
@@ -216,6 +218,8 @@ def read_register_lives(reader: Reader) -> None:
     while reader.at < len(reader.data):
         name, count = reader.string().decode(errors="surrogateescape"), reader.fixed(4)
         symbol = reader.draft.symbols.get(name)
+        if not symbol and any(each.name == name for each in reader.draft.symbols.values()):
+            raise FormatError("it is not clear which function one of its tables is for")
         for _ in range(count):
             reader.take(4)
             reader.string()

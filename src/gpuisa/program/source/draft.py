@@ -65,14 +65,14 @@ class Code:
             each for target, at, code in runs for each in target.disassemble(code, at)
         ]
         self.starts = [each.address for each in self.instructions]
+        self.indices = {start: index for index, start in enumerate(self.starts)}
 
     def index(self, offset: int) -> int:
         """Of the instruction that has the byte at `offset`."""
         return bisect.bisect(self.starts, offset) - 1
 
     def at(self, offset: int) -> Instruction | None:
-        index = self.index(offset)
-        return self.instructions[index] if index >= 0 and self.starts[index] == offset else None
+        return self.instructions[self.indices[offset]] if offset in self.indices else None
 
 
 def grouped(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
@@ -96,6 +96,8 @@ class Labels:
         self.before: set[Spot] = set()
         self.on: set[Spot] = set()
         self.ends: set[Spot] = set()
+        self.boundaries: set[Spot] = set()
+        """Where a function ends, and padding may follow."""
         self.bundle_size = 0
 
     @staticmethod
@@ -109,8 +111,10 @@ class Labels:
     def _split(self, spot: Spot) -> tuple[Spot, str]:
         """The instruction that holds a place, and what to add to its label."""
         code = self.code.get(spot.section)
-        last = code.instructions[-1] if code and code.instructions else None
-        if not code or not last or spot.offset == last.address + last.size:
+        if not code or spot.offset in code.indices:
+            return spot, ""
+        last = code.instructions[-1] if code.instructions else None
+        if not last or spot.offset == last.address + last.size:
             return spot, ""
         start = code.starts[max(code.index(spot.offset), 0)]
         return Spot(spot.section, start), f"{spot.offset - start:+}" * (spot.offset != start)
@@ -144,7 +148,8 @@ class Labels:
 
     def end(self, spot: Spot) -> str:
         """It stays with what comes before, ahead of any padding."""
-        if self._split(spot)[1] or self._is_first_in_bundle(spot):
+        is_inner = spot.section in self.code and spot not in self.boundaries
+        if is_inner or self._split(spot)[1] or self._is_first_in_bundle(spot):
             return self.label(spot)
         self.ends.add(spot)
         return self.spell(f"{TEMPORARY}end", spot)
@@ -152,9 +157,7 @@ class Labels:
     def distance(self, first: Spot, second: Spot, is_end: bool = False) -> str:
         """From the first to the second."""
         start = self.start(first.section) if not first.offset else self.label(first)
-        return f"{(self.end if is_end else self.label)(second)}-" + (
-            f"({start})" if re.search("[-+]", start) else start
-        )
+        return f"{(self.end if is_end else self.label)(second)}-" + (f"({start})" if "+" in start else start)
 
 
 class Draft:

@@ -25,7 +25,7 @@ def _last_number(instruction: Instruction) -> int:
 
 
 class SassCode:
-    """`targets` has where each indirect jump may go, as the attributes say."""
+    """`targets` has where each indirect jump may go, as the attributes say. A call through a pointer has none."""
 
     def __init__(self, draft: Draft, section: int, targets: dict[int, Sequence[int]]) -> None:
         self._draft, self._section, self._targets, self._labels = draft, section, targets, draft.labels
@@ -55,7 +55,7 @@ class SassCode:
         self._draft.freeze(reason, self._section)
 
     def _absolute(self, index: int, jump: Instruction) -> bool:
-        if jump.address in self._targets and not self._table(self._targets[jump.address], is_relative=False):
+        if self._targets.get(jump.address) and not self._table(self._targets[jump.address], is_relative=False):
             return False
         return self._is_relocated(jump) or not _last_number(jump)
 
@@ -64,8 +64,9 @@ class SassCode:
         if _last_number(jump) != -(jump.address + jump.size):
             return False
         self._draft.operands[self._spot(jump)] = f"`({self._labels.start(self._section)}-.-{jump.size})"
-        self._calls_through_pointers |= jump.address not in self._targets
-        return jump.address not in self._targets or self._table(self._targets[jump.address], is_relative=True)
+        targets = self._targets.get(jump.address)
+        self._calls_through_pointers |= not targets
+        return not targets or self._table(targets, is_relative=True)
 
     def _banks(self) -> Iterator[tuple[int, bytes]]:
         """The constants that the compiler made for this function."""

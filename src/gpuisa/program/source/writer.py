@@ -104,6 +104,7 @@ class _ElfWriter:
     def __init__(self, source: CodeObject | Cubin, choices: Choices, edits: Edits) -> None:
         self._draft = draft = Draft(source.elf if isinstance(source, CodeObject) else source.file)
         for symbol in draft.symbols.values():
+            draft.labels.boundaries.update([symbol.spot, symbol.spot.plus(symbol.entry.size)] if symbol.spot else [])
             is_label = symbol.spot and symbol.key == symbol.name and symbol.key != draft.keys[symbol.spot.section]
             if symbol.spot and is_label and draft.holds(symbol.spot):
                 draft.labels.names[symbol.spot].append(symbol.key)
