@@ -1,4 +1,4 @@
-"""Times `gpuisa dis` beside the vendors' tools: whole processes, on one core, turn and turn about."""
+"""Times gpuisa beside the vendors' tools: whole processes, on one core, turn and turn about."""
 
 import argparse
 import os
@@ -15,7 +15,7 @@ import gpuisa
 from gpuisa.containers.amdgpu import CodeObject
 from gpuisa.tools import find_tools
 
-PEER = "llvm-objdump-22"
+PEER, ASSEMBLER = "llvm-objdump-22", "llvm-mc-22"
 TARGET = "gfx900"
 GPUISA = str(Path(sys.executable).with_name("gpuisa"))
 
@@ -50,12 +50,17 @@ def amd(runs: int) -> None:
     seconds, megabytes = measure(GPUISA, "dis", str(library), "-t", TARGET, "-k", name)
     print(f"one kernel of {library.name}: {seconds:.2f} s, peak {megabytes:.0f} MB resident")
     isa = gpuisa.target(TARGET)
-    count = sum(1 for region in largest.regions if region.kind != "gap" for _ in isa.disassemble(region.code))
+    regions = [region.code for region in largest.regions if region.kind != "gap"]
+    count = sum(1 for code in regions for _ in isa.disassemble(code))
     print(f"its largest {TARGET} object, {count:,} instructions, median of {runs}:")
-    with tempfile.NamedTemporaryFile(suffix=".co") as file:
-        file.write(largest.elf.data)
-        file.flush()
-        print(compare(["dis", file.name], [PEER, "-d", file.name], runs))
+    with tempfile.TemporaryDirectory() as folder:
+        file, source = Path(folder, "largest.co"), Path(folder, "largest.s")
+        file.write_bytes(largest.elf.data)
+        source.write_text("".join(f"\t{each.text}\n" for code in regions for each in isa.disassemble(code)))
+        print(compare(["dis", str(file)], [PEER, "-d", str(file)], runs))
+        print("the same instructions, assembled:")
+        peer = [ASSEMBLER, "-triple=amdgcn-amd-amdhsa", f"-mcpu={TARGET}", "-filetype=obj", str(source), "-o", "-"]
+        print(compare(["asm", "-c", "-t", TARGET, str(source)], peer, runs))
 
 
 def nvidia(runs: int) -> None:

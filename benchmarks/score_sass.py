@@ -15,13 +15,7 @@ from collections.abc import Iterator, Sequence
 import gpuisa
 from gpuisa.assembler.core import Options
 from gpuisa.assembler.reading import Request
-from gpuisa.program.build import build
-from gpuisa.program.source.writer import bare_source
 from gpuisa.containers.code import Region
-from gpuisa.assembler.core import Options
-from gpuisa.assembler.reading import Request
-from gpuisa.program.build import build
-from gpuisa.program.source.writer import bare_source
 from gpuisa.containers.cubin import Cubin
 from gpuisa.engine.expressions import Scope
 from gpuisa.isa.sass.usage import FLOW
@@ -29,6 +23,8 @@ from gpuisa.learn.sass import score, seeds
 from gpuisa.learn.sass.lifetimes import read_marks
 from gpuisa.learn.sass.nvdisasm import BATCH, Nvdisasm, pack, plain_text
 from gpuisa.learn.sass.reading import FLAW
+from gpuisa.program.build import build
+from gpuisa.program.source.writer import bare_source
 from gpuisa.tools import run_tool
 
 Faults = Iterator[tuple[str, str]]

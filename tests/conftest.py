@@ -1,5 +1,6 @@
 import functools
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,8 @@ import pytest
 
 import gpuisa
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+TESTS = Path(__file__).parent
+EXAMPLES = TESTS.parent / "examples"
 BUNDLE = EXAMPLES / "saxpy.bundle"
 
 
@@ -26,7 +28,7 @@ def tool():
     def run(name, *arguments, text=None, check=True):
         require(shutil.which(f"{name}-22"), f"{name}-22")
         done = subprocess.run(
-            [f"{name}-22", *map(str, arguments)], input=text, capture_output=True, text=True, check=False
+            [f"{name}-22", *map(str, arguments)], input=text, capture_output=True, text=True, check=False, timeout=120
         )
         assert not (check and done.returncode), done.stderr
         return done.stdout
@@ -102,3 +104,44 @@ def ptxas(nvidia, tmp_path):
         return tmp_path / "k.cubin"
 
     return run
+
+
+@pytest.fixture
+def clang(tool, tmp_path):
+    """Compile tests/calls.cl: to assembly, an object, or with `.co` a linked one."""
+
+    def run(target, suffix, *flags):
+        output, options = tmp_path / f"calls{suffix}", {".s": ["-S"], ".o": ["-c"], ".co": ["-c"]}[suffix]
+        common = ("-target", "amdgcn-amd-amdhsa", f"-mcpu={target}", "-nogpulib", "-cl-std=CL2.0", "-w")
+        tool("clang", *common, *flags, *options, TESTS / "calls.cl", "-o", output)
+        if suffix == ".co":
+            tool("ld.lld", "-shared", output.rename(tmp_path / "unlinked.o"), "-o", output)
+        return output
+
+    return run
+
+
+@pytest.fixture
+def nvcc(nvidia, ptxas, tmp_path):
+    """Compile tests/calls.cu to a cubin, with one of no flags, `-G`, `-lineinfo` and `-rdc=true`."""
+
+    def run(target, *flags):
+        nvidia("nvcc", "-arch=sm_75", "-ptx", *flags, TESTS / "calls.cu", "-o", tmp_path / "calls.ptx")
+        text = (tmp_path / "calls.ptx").read_text()
+        if int(target[3:].rstrip("af")) < 75:
+            text = re.sub(r"(?m)^\.version.*\n\.target sm_75", ".version 8.8\n.target sm_50", text)
+        return ptxas(target, text, *({"-G": "-g", "-rdc=true": "-c"}.get(flag, flag) for flag in flags))
+
+    return run
+
+
+@pytest.fixture
+def reader(nvdisasm):
+    """For a target, run the nvdisasm that reads it. It may complain of nothing but a format from CUDA 12."""
+
+    def run(program, *arguments):
+        done = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, check=True)
+        assert not done.stderr or "switching to Old format" in done.stderr
+        return done.stdout
+
+    return lambda target: functools.partial(run, nvdisasm(target).program)

@@ -6,6 +6,8 @@ An object and a copy with NOPs inserted must then read the same. Nothing here us
 import bisect
 import random
 import re
+import struct
+from pathlib import Path
 
 AMD_NOP, SASS_NOP = "s_nop 11", "[B------:R-:W-:-:S07] NOP"
 
@@ -81,11 +83,9 @@ def amd_view(tool, path):
         start = int(value, 16)
         view.append(f"{symbol} {name(start)} {name(start + int(size)) if kind == 'FUNC' else size}")
         if symbol.endswith(".kd"):
-            dump = tool(
-                "llvm-objdump", "-s", "-j.rodata", f"--start-address={start + 16}", f"--stop-address={start + 24}", path
-            )
-            distance = bytes.fromhex("".join(dump.splitlines()[-1].split()[1:3]))
-            view.append(f"entry {name(start + int.from_bytes(distance, 'little', signed=True))}")
+            home, offset = re.search(r"\.rodata +\S+ +(\w+) (\w+)", table).groups()
+            field = Path(path).read_bytes()[start - int(home, 16) + int(offset, 16) + 16 :][:8]
+            view.append(f"entry {name(start + int.from_bytes(field, 'little', signed=True))}")
     view += [
         named(line)
         for line in tool("llvm-readelf", "-rW", path).splitlines()
@@ -132,10 +132,24 @@ def cubin_view(tool, nvidia, nvdisasm, path):
                 text = move[1] + calls.get(int(move[2], 16), move[2])
             text = text.replace(hex(-at - size), "start") if "BRX" in text else text
             view.append(re.sub(r"\.L_x_\d+", lambda found, labels=labels: labels[found[0]], text) + str(source))
-    return view + _tables(nvidia("cuobjdump", "-elf", path), tool("llvm-readelf", "-SsW", path), places)
+    return view + _tables(nvidia("cuobjdump", "-elf", path), tool("llvm-readelf", "-SsrW", path), places, path)
 
 
-def _tables(text, symbols, places):
+def _frame_starts(table, path):
+    """cuobjdump prints what is in the place, which from sm_100 on is not what the relocation puts there."""
+    found = re.search(r"\] \.debug_frame +\S+ +\w+ (\w+) (\w+)", table)
+    data = Path(path).read_bytes()[int(found[1], 16) :][: int(found[2], 16)] if found else b""
+    relocations = table.partition("'.rela.debug_frame'")[2].partition("Relocation section")[0]
+    addends = {int(at, 16): int(addend, 16) for at, addend in re.findall(r"(?m)^(\w{16}) .* \+ (\w+)$", relocations)}
+    offset = 0
+    while offset < len(data):
+        length, common, start = struct.unpack_from("<4xQqQ", data, offset)
+        if common != -1:
+            yield addends.get(offset + 20, start)
+        offset += 12 + length
+
+
+def _tables(text, symbols, places, path):
     view, targets = [], {}
 
     def all_named(function, line):
@@ -146,6 +160,7 @@ def _tables(text, symbols, places):
             re.findall(r"(?s)Attribute:\t(\w+)\n[^\n]*\n\tValue:\t(.*?)(?=<0x|\Z)", body) if name in places else ()
         ):
             is_code = re.search("OFFSETS|TARGETS|ANNOTATIONS", kind)
+            value = all_named(name, " ".join(value.split()[::2])) if "UNUSED_LOAD" in kind else value
             view.append(" ".join((all_named(name, value) if is_code else value).split()))
             targets.setdefault(name, set()).update(re.findall(r"0x\w+", value) if "TARGETS" in kind else ())
     sections, homes = dict(re.findall(r"\[ *(\d+)\] \.text\.(\S+)", symbols)), {}
@@ -161,11 +176,12 @@ def _tables(text, symbols, places):
     ):
         view += [all_named(name, pair) for pair in re.findall(r", (0x\w+, 0x\w+)\n", body) if name in places]
     frames = text.partition(".section .debug_frame")[2].partition("\n.section")[0]
-    for start, size, name, steps in re.findall(
+    starts = iter(_frame_starts(symbols, path))
+    for _, size, name, steps in re.findall(
         r"(?s)initial_location: +(\w+)\s+address_range: +(\w+)\s+function: +(\S+)(.*?)(?=CIE length|Debug Frame|\Z)",
         frames,
     ):
-        addresses = [int(start, 16)]
+        addresses = [next(starts)]
         for step in re.findall(r"advance_loc4 delta (-?\d+)", steps):
             addresses.append((addresses[-1] + 4 * int(step)) % 2**32)
         view.append(all_named(homes[name], " ".join(map(hex, [*addresses, addresses[0] + int(size, 16)]))))

@@ -28,7 +28,8 @@ def test_a_compiled_kernel(cli, nvidia, nvdisasm, ptxas, target):
     expected = [answer[0] for answer in oracle.ask(list(seeds.words_of(oracle.generation, kernel.code)))]
     assert texts(json.loads(line)["text"] for line in cli("dis", "--json", cubin).out.splitlines()) == expected
     assert re.search(r"\] @!?P\d BRA \.L\w+ +// \w{12}:( \w{16})+\n", cli("dis", cubin).out)
-    done = cli("asm", "--raw", "-t", target, "--address", "0x4000", "-", text=cli("dis", "--source", cubin).out)
+    source = cli("dis", "--source", "--raw", "-t", target, "-", text=kernel.code).out
+    done = cli("asm", "--raw", "--address", "0x4000", "-", text=source)
     assert (done.stdout, done.err) == (kernel.code, "")
     if int(target[3:]) >= 75:
         # cuobjdump's own listing assembles too, though it has no control fields.

@@ -182,7 +182,7 @@ def test_every_error_is_reported_and_nothing_is_written(cli, tmp_path):
     assert [line.split(": error: ")[1] for line in errors[6::3]] == [
         "unknown instruction 's_nopp'; did you mean 's_nop'?",
         "'top' is already defined on line 1",
-        "unknown or malformed directive '.lnog'; did you mean '.long'?",
+        "unknown directive or macro '.lnog'; did you mean '.long'?",
         "'top' is an address, which is not known until the code is loaded; use a distance between labels",
     ]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["k.bin", "k.s"]

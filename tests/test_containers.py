@@ -8,7 +8,7 @@ import pytest
 from conftest import BUNDLE, EXAMPLES, require
 
 import gpuisa
-from gpuisa.containers import amdgpu, bundle
+from gpuisa.containers import amd_target, bundle
 
 NAMES = ["saxpy", "_Z8row_sumsjPKfPf"]
 FOUND = [(target, name) for target in ("gfx1100", "gfx900") for name in NAMES]
@@ -149,7 +149,7 @@ def test_hand_written_objects_need_no_sizes_or_descriptors(cli, tool, tmp_path):
 
 
 def test_processor_numbers_are_llvms(tool, tmp_path):
-    for name in set(amdgpu.PROCESSORS.values()) - {"gfx940", "gfx941"}:  # LLVM 22 has dropped those two
+    for name in set(amd_target.PROCESSORS.values()) - {"gfx940", "gfx941"}:  # LLVM 22 has dropped those two
         tool(
             "llvm-mc",
             "-triple=amdgcn-amd-amdhsa",

@@ -212,8 +212,11 @@ def test_a_text_cubin(cli):
     assert "\n.L8:\n" in cli("dis", "-", text=TEXT_CUBIN).out
     for syntax in SYNTAXES:
         source = cli("dis", "--source", "--syntax", syntax, "-", text=TEXT_CUBIN).out
-        options = source.splitlines()[0].partition("gpuisa asm ")[2].split()
-        assert cli("asm", *options, "-", text=source).stdout == first.code + loop.code
+        assert cli("asm", "-", text=source).out == TEXT_CUBIN
+    moved = gpuisa.open(
+        cli("asm", "-", text=source.replace(".Lstart1:\n", ".Lstart1:\n.long 0xf0000001, 0xe0000000\n")).stdout
+    )
+    assert [each.text for each in moved.kernels[1].instructions() if each.flow == "branch"] == ["BRA C0.NE, 0x10"]
 
 
 @pytest.mark.parametrize(

@@ -95,8 +95,11 @@ def _blocks(count: int, granule: int) -> int:
 
 
 def sgpr_total(target: AmdTarget, values: Mapping[str, int]) -> int:
-    reserved = (values.get(f"reserve_{name}", 0) for name in ("vcc", "flat_scratch", "xnack_mask"))
-    return values["next_free_sgpr"] + target.extra_sgprs(*reserved)
+    # GFX6 has no flat scratch, and so no way to tell llvm-mc not to reserve it.
+    flat_scratch = values.get("reserve_flat_scratch", target.major == 6)
+    return values["next_free_sgpr"] + target.extra_sgprs(
+        values["reserve_vcc"], flat_scratch, values.get("reserve_xnack_mask", 0)
+    )
 
 
 def completed(target: AmdTarget, settings: Mapping[str, Setting], given: Mapping[str, int]) -> dict[str, int]:

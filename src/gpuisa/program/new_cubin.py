@@ -23,7 +23,12 @@ _CONSTANT_BANK = 0x1F << 12
 _CALL_GRAPH, _COMPAT = 0x70000001, 0x70000086
 _TOOL_NOTE, _CUDA_NOTE = ".note.nv.tkinfo", ".note.nv.cuinfo"
 _WORKAROUNDS = {
-    100: [attribute("SPARSE_MMA_MASK", 0), attribute("VRC_CTA_INIT_COUNT", 0), Attribute(0x5F, HALF, b"\1\1")],
+    100: [
+        attribute("SPARSE_MMA_MASK", 0),
+        attribute("VRC_CTA_INIT_COUNT", 0),
+        attribute("SW_WAR", 8),
+        Attribute(0x5F, HALF, b"\1\1"),
+    ],
     90: [attribute("SPARSE_MMA_MASK", 0), attribute("SW_WAR", 8)],
     89: [],
     80: [Attribute(0x35, NO_VALUE, bytes(2))],
@@ -44,7 +49,7 @@ class _Builder:
         # The older format loads with more drivers, so it is used for each chip that CUDA 12 wrote it for.
         self._is_new = chip >= 100 or chip == 88
         if self._is_new:
-            header = Header(64, 65, 8, flags=0x6000000 | chip << 8 | (2 if chip >= 100 else 4))
+            header = Header(64, 65, 8, flags=chip << 8 | (2 if chip >= 100 else 4))
         else:
             flags = chip << 16 | 0x500 | chip | ACCELERATED * self._is_accelerated
             header = Header(64, 51, 7, version=_CUDA_12_9, flags=flags)
@@ -95,6 +100,8 @@ class _Builder:
         tool = self._add(
             _TOOL_NOTE, _note(2000, struct.pack("<6I", 2, 0, 1, 8, 9, 10) + texts), type=elf.SHT_NOTE, flags=0x2000000
         )
+        # The top byte of the file's flags is the index of the next note.
+        self.plan.header = self.plan.header._replace(flags=self.plan.header.flags | tool + 1 << 24)
         cuda = _note(1000, struct.pack("<HHI", 2, self._nvidia.chip, _CUDA_13))
         if self._nvidia.chip < 90:
             self._add(_CUDA_NOTE, cuda, type=elf.SHT_NOTE, flags=0x1000000, link=tool)

@@ -16,6 +16,16 @@ REGISTERS_SHIFT = 24
 """In the `info` of a section of code, before sm_90."""
 
 
+def tesla_doubt(code: Code) -> str:
+    """A branch through constant memory has its table there, in a place that nothing names."""
+    jumps = (
+        each
+        for each in code.instructions
+        if each.flow != "next" and any(own.space == "constant" for own in each.operands)
+    )
+    return next((f"the destinations of '{each.text}' are not known" for each in jumps), "")
+
+
 class CubinReader:
     def __init__(self, draft: Draft, source: Cubin, syntax: str | None) -> None:
         self._draft, self._target = draft, catalog.target(source.target, "", syntax)
@@ -41,8 +51,8 @@ class CubinReader:
                 draft.preambles[index].append(f".mercury_twin {zlib.crc32(draft.contents(index)):#x}")
             if table.filler:
                 SassCode(draft, index, self._targets[index]).read()
-            elif jump := next((each for each in code.instructions if each.flow == "indirect"), None):
-                draft.freeze(f"the destinations of '{jump.text}' are not known", index)
+            elif doubt := tesla_doubt(code):
+                draft.freeze(doubt, index)
         for spot, relocations in draft.relocations_at.items():
             named = [(each, each.symbol.key) for each in relocations if each.symbol and each.symbol.name]
             if spot.section in draft.code and named:

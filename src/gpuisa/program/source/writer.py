@@ -17,7 +17,7 @@ from gpuisa.errors import Error, FormatError
 from gpuisa.program.build import Built, build
 from gpuisa.program.source.code import CodeWriter, Edit, Notes
 from gpuisa.program.source.code_object import CodeObjectReader
-from gpuisa.program.source.cubin import CubinReader
+from gpuisa.program.source.cubin import CubinReader, tesla_doubt
 from gpuisa.program.source.data import data_lines
 from gpuisa.program.source.draft import Code, Draft, Labels, Spot, grouped
 from gpuisa.program.source.layout import Layout
@@ -81,8 +81,7 @@ def _text_cubin_lines(source: TextCubin, choices: Choices, edits: Edits) -> Iter
         keys.append(key if is_plain_name(key) and key not in keys else f"{CODE_PREFIX}{index}")
         writer = CodeWriter(labels.code[index], index, labels, notes)
         writer.prepare()
-        jumps = (each.text for each in labels.code[index].instructions if each.flow == "indirect")
-        doubt = writer.doubt or next((f"the destinations of '{each}' are not known" for each in jumps), "")
+        doubt = writer.doubt or tesla_doubt(labels.code[index])
         yield from ("", f'.section {keys[-1]}, "ax"', f"{labels.start(index)}:")
         if (count := source.resources(region)["registers"]) is not None and count <= 128:
             yield f"\t.registers {count}"
