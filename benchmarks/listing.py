@@ -74,8 +74,8 @@ def nvidia(runs: int) -> None:
     print(compare(["dis", "-t", "sm_90", str(library)], [peer, "-sass", "-arch", "sm_90", str(library)], runs))
 
 
-def tesla(runs: int) -> None:
-    """No Tesla library can be installed, so the code is made up: 20,000 random instructions, fifty times over."""
+def made_up_tesla_code() -> bytes:
+    """20,000 random instructions. They have far more forms and operands than any program has."""
     isa, rng = gpuisa.target("sm_13", syntax="envydis"), random.Random(0)
     forms = [form for form in isa._table.forms() if form.size == 8]
     words = (
@@ -83,26 +83,39 @@ def tesla(runs: int) -> None:
         for form in rng.choices(forms, k=40_000)
     )
     candidates = (word.to_bytes(8, "little") for word in words)
-    code = b"".join([data for data in candidates if not next(isa.disassemble(data)).is_data][:20_000]) * 50
+    return b"".join([data for data in candidates if not next(isa.disassemble(data)).is_data][:20_000])
+
+
+def tesla(runs: int, sample: bytes, least: int) -> None:
+    count = sum(1 for _ in gpuisa.target("sm_13").disassemble(sample))
+    rounds = -(-least // count)
     with tempfile.NamedTemporaryFile() as file:
-        file.write(code)
+        file.write(sample * rounds)
         file.flush()
         ours = ["dis", "--raw", "-t", "sm_13", "--syntax", "envydis", file.name]
         seconds = statistics.median(measure(GPUISA, *ours)[0] for _ in range(runs))
-        print(f"{len(code) // 8:,} Tesla instructions, median of {runs}: {len(code) / 8 / seconds:,.0f} a second")
-        if peer := shutil.which("envydis"):
+        print(
+            f"{count:,} Tesla instructions, {rounds} times over, median of {runs}: {count * rounds / seconds:,.0f} a second"
+        )
+        if (peer := shutil.which("envydis")) and least <= 1_000_000:
             print(compare(ours, [peer, "-m", "g80", "-V", "g200", "-O", "cp", "-n", "-i", file.name], runs))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=7)
-    runs = parser.parse_args().runs
+    parser.add_argument(
+        "--tesla", type=Path, metavar="FILE", help="bare code for sm_13; no such library can be installed"
+    )
+    options = parser.parse_args()
+    runs = options.runs
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     print(subprocess.check_output([GPUISA, "--version"], text=True).strip())
     amd(runs)
     nvidia(runs)
-    tesla(runs)
+    tesla(runs, made_up_tesla_code(), 10_000_000)
+    if options.tesla:
+        tesla(runs, options.tesla.read_bytes(), 1_000_000)
 
 
 if __name__ == "__main__":

@@ -6,12 +6,17 @@ from objects import facts
 import gpuisa
 from gpuisa.containers import elf
 
+TESTS = ".ifdef x|.ifndef x|.ifeq x|.ifne x|.ifge x|.ifgt x|.ifle x|.iflt x|.ifb|.ifnb|.ifc a,a|.ifnc a,a"
+TESTS += '|.ifeqs "a","a"|.ifnes "a","a"'
 PROGRAMS = {
     "defaults and keywords": (
         ".macro m a, b=2 c=3\n.byte \\a, \\b, \\c\n.endm\nm 1\nm 4 5, 6\nm 7, c=8\nm 9,,1",
         "010203 040506 070208 090201",
     ),
-    "blanks beside operators": (".macro m a b=9\n.byte \\a, \\b\n.endm\nm 1 + 2\nm 1 2\nm (1 + 1) 3\nm 5 -1", "0309 0102 0203 0409"),
+    "blanks beside operators": (
+        ".macro m a b=9\n.byte \\a, \\b\n.endm\nm 1 + 2\nm 1 2\nm (1 + 1) 3\nm 5 -1",
+        "0309 0102 0203 0409",
+    ),
     "vararg": (".macro m a:req, rest:vararg\n.byte \\a\n.ifnb \\rest\nm \\rest\n.endif\n.endm\nm 1, 2, 3", "010203"),
     "counter and joining": (".macro m n\nx\\n\\()_\\@ = \\@\n.byte x\\n\\()_\\@\n.endm\nm a\nm a", "0001"),
     "a name with a dot": (".macro .put n\n.byte \\n\n.endm\n.put 5", "05"),
@@ -20,26 +25,43 @@ PROGRAMS = {
     "exitm": (".macro m n\n.if \\n\n.exitm\n.endif\n.byte 1\n.endm\nm 1\nm 0", "01"),
     "purgem": (".macro m\n.byte 1\n.endm\nm\n.purgem m\n.macro m\n.byte 2\n.endm\nm", "0102"),
     "a macro for an instruction": ("s_nop 1\n.macro s_nop n\n.byte \\n\n.endm\ns_nop 1\ns_nop 2", "010080bf 0102"),
-    "repetitions": ("i = 0\n.rept 2\n.irp n, 1, 2\n.byte i + \\n\n.endr\ni = i + 16\n.endr\n.irpc c, 34\n.byte \\c\n.endr", "01021112 0304"),
+    "repetitions": (
+        "i = 0\n.rept 2\n.irp n, 1, 2\n.byte i + \\n\n.endr\ni = i + 16\n.endr\n.irpc c, 34\n.byte \\c\n.endr",
+        "01021112 0304",
+    ),
     "no rounds": (".rept 0\n.byte 1\n.endr\n.byte 2", "02"),
-    "branches of .if": (".if 0\n.if 1\n.byte 1\n.else\n.byte 2\n.endif\n.elseif 2 > 1\n.byte 3\n.else\n.byte 4\n.endif", "03"),
+    "branches of .if": (
+        ".if 0\n.if 1\n.byte 1\n.else\n.byte 2\n.endif\n.elseif 2 > 1\n.byte 3\n.else\n.byte 4\n.endif",
+        "03",
+    ),
     "the .if family": (
-        "x = 0\n" + "".join(f"{test}\n.byte {number}\n.endif\n" for number, test in enumerate(
-            '.ifdef x|.ifndef x|.ifeq x|.ifne x|.ifge x|.ifgt x|.ifle x|.iflt x|.ifb|.ifnb|.ifc a,a|.ifnc a,a|.ifeqs "a","a"|.ifnes "a","a"'.split("|"))),
+        "x = 0\n" + "".join(f"{test}\n.byte {number}\n.endif\n" for number, test in enumerate(TESTS.split("|"))),
         "00 02 04 06 08 0a 0c",
     ),
-    "precedence": (".byte 1 + 2 << 3, 1 | 2 + 4 & 6, -7 / 2, (2 > 1) & 5, 1 || 0 && 0, max(1, 9, 4), alignto(5, 4)", "11 07 fd 05 01 09 08"),
+    "precedence": (
+        ".byte 1 + 2 << 3, 1 | 2 + 4 & 6, -7 / 2, (2 > 1) & 5, 1 || 0 && 0, max(1, 9, 4), alignto(5, 4)",
+        "11 07 fd 05 01 09 08",
+    ),
     "forward references": ("size = end - start\nstart: .byte size, later\nend:\nlater = 3\nlater = 4", "0203"),
     "a symbol as it was": ("n = 1\n.byte n + gap\nn = 2\n.byte n + gap\ngap = 16", "1112"),
     "numbered labels": ("1: s_branch 1f\n1: s_branch 1b\ns_branch 1b", "000082bf ffff82bf feff82bf"),
-    "registers by symbol": ("base = 2\nv_mov_b32 v[base+1], s[base*2]\ns_mov_b64 s[base:base+1], 0", "0402067e 800182be"),
-    "registers counted": ("v_mov_b32 v9, s4\n.byte .amdgcn.next_free_vgpr, .amdgcn.next_free_sgpr, .amdgcn.gfx_generation_number", "0402127e 0a0509"),
-    "data": ('.ascii "a;b\\n"\n.asciz "\\101"\n.short 1\n.fill 2, 2, 7\n.zero 1\n.uleb128 300\n.sleb128 -2\n.float 1.5', "613b620a 4100 0100 07000700 00 ac02 7e 0000c03f"),
+    "registers by symbol": (
+        "base = 2\nv_mov_b32 v[base+1], s[base*2]\ns_mov_b64 s[base:base+1], 0",
+        "0402067e 800182be",
+    ),
+    "registers counted": (
+        "v_mov_b32 v9, s4\n.byte .amdgcn.next_free_vgpr, .amdgcn.next_free_sgpr, .amdgcn.gfx_generation_number",
+        "0402127e 0a0509",
+    ),
+    "data": (
+        '.ascii "a;b\\n"\n.asciz "\\101"\n.short 1\n.fill 2, 2, 7\n.zero 1\n.uleb128 300\n.sleb128 -2\n.float 1.5',
+        "613b620a 4100 0100 07000700 00 ac02 7e 0000c03f",
+    ),
     "alignment": (".long 1\n.p2align 3\n.byte 2\n.balign 4, 0xee\n.org 14", "01000000 000080bf 02eeeeee 0000"),
     "a label as a literal": ("s_add_i32 s2, there, 4\nthere:", "ff840281 04000000"),
     "sections": (".byte 1\n.pushsection .data\n.byte 9\n.popsection\n.byte 2\n.rodata\n.previous\n.byte 3", "010203"),
     "end": (".byte 1\n.end\nnonsense", "01"),
-}  # fmt: skip
+}
 
 
 def code_of(data):

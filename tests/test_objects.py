@@ -111,13 +111,14 @@ def test_a_sass_kernel_from_scratch():
     (kernel,) = gpuisa.open(gpuisa.assemble(SCALE)).kernels
     assert (kernel.name, kernel.target, kernel.resources["registers"]) == ("scale", "sm_90", 8)
     assert [each.text for each in kernel.instructions()][1] == "LDC.64 R2, c[0x0][0x210]"
-    with pytest.raises(gpuisa.AsmError, match="R5 is beyond the registers of .text.scale: raise .registers to 8"):
+    with pytest.raises(gpuisa.AsmError, match=r"R5 is beyond the registers of \.text\.scale: raise \.registers to 8"):
         gpuisa.assemble(SCALE.replace(".registers 8", ".registers 7"))
 
 
 PTX = """.version 8.0\n.target sm_50\n.address_size 64
 .visible .entry k(.param .u32 n, .param .u64 out) { .shared .align 4 .u32 b[16]; .reg .u32 %r; .reg .u64 %o;
-ld.param.u64 %o, [out]; ld.param.u32 %r, [n]; st.volatile.shared.u32 [b], %r; bar.sync 0; st.global.u32 [%o], %r; ret; }"""
+ld.param.u64 %o, [out]; ld.param.u32 %r, [n];
+st.volatile.shared.u32 [b], %r; bar.sync 0; st.global.u32 [%o], %r; ret; }"""
 SASS = ".kernel k\n.param n, 4\n.param out, 8\n.shared b, 64\n.registers 8\nBAR.SYNC 0x0\nEXIT\n.end_kernel"
 
 

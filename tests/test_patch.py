@@ -14,9 +14,11 @@ import gpuisa
 SCALE = (EXAMPLES / "scale.sass.s").read_text()
 HOST = r"""
 #include <stdio.h>
-__asm__(".section .%(name)s, \"a\"\n.p2align 12\nfirst: .incbin \"%(file)s\"\n.p2align 12\nsecond: .incbin \"%(other)s\"\n.text");
+__asm__(".section .%(name)s, \"a\"\n.p2align 12\nfirst: .incbin \"%(file)s\"\n"
+        ".p2align 12\nsecond: .incbin \"%(other)s\"\n.text");
 extern const char first[] __attribute__((visibility("hidden"))), second[] __attribute__((visibility("hidden")));
-__attribute__((section(".%(wrappers)s"))) struct { long magic; const char *data; long more; } wrappers[] = {{1, first}, {1, second}};
+__attribute__((section(".%(wrappers)s")))
+struct { long magic; const char *data; long more; } wrappers[] = {{1, first}, {1, second}};
 int main(void) { fwrite(wrappers[0].data, 1, 64, stdout); return fwrite(wrappers[1].data, 1, 64, stdout) != 64; }
 """
 

@@ -153,7 +153,7 @@ def test_editing_from_python(tmp_path):
     kernel.insert_after(top, "s_nop 1\nv_mov_b32 v50, 0")
     kernel.replace(branch, branch.source.replace(branch.mnemonic, "s_cbranch_vccz"))
     kernel.delete(old[0])
-    with pytest.raises(gpuisa.AsmError, match="raise .amdhsa_next_free_vgpr to 51"):
+    with pytest.raises(gpuisa.AsmError, match="amdhsa_next_free_vgpr to 51"):
         binary.save(tmp_path / "k.co")
     assert not list(tmp_path.iterdir())
     kernel.declare(".amdhsa_next_free_vgpr", 51)

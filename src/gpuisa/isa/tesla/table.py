@@ -14,7 +14,7 @@ from gpuisa.engine.form import Form
 from gpuisa.engine.table import LEADING_WORDS, Family, Statement, Table
 from gpuisa.errors import FormatError
 from gpuisa.isa.tesla import meanings
-from gpuisa.isa.tesla.fields import ENCODINGS, LONG, Encoding
+from gpuisa.isa.tesla.fields import ENCODINGS
 from gpuisa.isa.tesla.forms import TeslaForm
 from gpuisa.isa.tesla.model import Operation, trace
 from gpuisa.isa.tesla.names import TARGETS
@@ -55,23 +55,13 @@ class TeslaTable(Table):
             self._forms[key] = TeslaForm(operation, name, self._dialect)
         return self._forms[key]
 
-    def _forms_for(self, encoding: Encoding, opcode: int, word: int) -> list[TeslaForm]:
-        own = (
-            each
-            for each in self._operations
-            if each.encoding is encoding and not (each.match ^ word) & each.mask & opcode
-        )
-        return [self._form(each) for each in self._named(own) if not (each[0].match ^ word) & each[0].mask & opcode]
+    def _forms_for(self, named: _Named, word: int) -> list[TeslaForm]:
+        return [self._form(named)]
 
     def families(self) -> Sequence[Family]:
-        def family(encoding: Encoding) -> Family:
-            names = ("opcode", "subop", "shared", "constant2", "constant3") if encoding is LONG else ("opcode",)
-            opcode = sum(encoding[name].mask for name in names)
-            return Family(
-                encoding.layout.mask, encoding.layout.match, opcode, partial(self._forms_for, encoding, opcode)
-            )
-
-        return list(map(family, ENCODINGS))
+        """One for each form, so that only those which occur are traced: that is what takes the time."""
+        everything = self._named(self._operations)
+        return [Family(each[0].mask, each[0].match, 0, partial(self._forms_for, each)) for each in everything]
 
     @cached_property
     def _by_name(self) -> dict[str, list[_Named]]:

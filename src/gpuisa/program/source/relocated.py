@@ -65,10 +65,16 @@ def relocation_line(draft: Draft, relocation: Relocation) -> str:
 
 
 def _check_plain(draft: Draft, relocation: Relocation) -> None:
-    """An addend that is in an instruction, in a field that we do not know, must be zero."""
+    """An addend in a field that we do not know must be zero."""
     assert relocation.symbol and relocation.symbol.spot
     code = draft.code.get(relocation.spot.section)
     instruction = code and code.at(relocation.spot.offset)
-    if not instruction or any(each.value for each in instruction.operands[-1:] if each.kind == "immediate"):
+    if relocation.type == _CLEAR_IF_UNUSED:
+        return
+    if instruction:
+        is_zero = not any(each.value for each in instruction.operands[-1:] if each.kind == "immediate")
+    else:
+        is_zero = not code and not draft.number_at(relocation.spot, 4)
+    if not is_zero:
         reason = f"a relocation of type {relocation.type:#x} against {relocation.symbol.key} is not understood"
         draft.freeze(reason, relocation.symbol.spot.section)
