@@ -95,7 +95,7 @@ def tesla(runs: int, sample: bytes, least: int) -> None:
         ours = ["dis", "--raw", "-t", "sm_13", "--syntax", "envydis", file.name]
         seconds = statistics.median(measure(GPUISA, *ours)[0] for _ in range(runs))
         print(
-            f"{count:,} Tesla instructions, {rounds} times over, median of {runs}: {count * rounds / seconds:,.0f} a second"
+            f"{count:,} Tesla instructions {rounds} times, median of {runs}: {count * rounds / seconds:,.0f} a second"
         )
         if (peer := shutil.which("envydis")) and least <= 1_000_000:
             print(compare(ours, [peer, "-m", "g80", "-V", "g200", "-O", "cp", "-n", "-i", file.name], runs))
