@@ -14,6 +14,13 @@ from gpuisa.reference.manual import Manual, distinct_targets, manual
 pytestmark = pytest.mark.filterwarnings("ignore::gpuisa.AsmWarning")
 QUICK = ("gfx900", "sm_100", "sm_60", "sm_10")
 TARGETS = [pytest.param(name, marks=[] if name in QUICK else pytest.mark.exhaustive) for name in distinct_targets()]
+LIMITS = {
+    "both AGPRs": "both AGPRs",
+    "only one literal": "only one literal",
+    "one float for both": "has one float",
+    "registers the matrix has": "matrix_._fmt",
+}
+"""Words of a caveat, and of the error that it announces."""
 
 
 def pages(name):
@@ -67,6 +74,7 @@ def check_operands(own):
             # The page states these limits, which involve the other operands.
             limited = "constant bus|banks|even|must be [\\d+]+ VGPRs|no such address|dmask" * bool(use.facts.caveats)
             limited += "|together" * (TIED in use.facts.caveats)
+            limited += "".join(f"|{error}" for words, error in LIMITS.items() if words in " ".join(use.facts.caveats))
             if not any(not isinstance(each, str) or (limited and re.search(limited, each)) for each in outcomes):
                 wrong.append(f"refused: {with_operand(variant, use, sample)}")
         lines = (with_operand(variant, use, text) for text in use.facts.refuses)

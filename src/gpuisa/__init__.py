@@ -8,6 +8,7 @@
 '000081bf'
 """
 
+from gpuisa.analysis.library import check, control_flow, diff, grep, stats
 from gpuisa.binary import Binary, Kernel, assemble, open
 from gpuisa.catalog import Target, target, targets
 from gpuisa.errors import AsmError, AsmWarning, DecodeError, Error, FormatError, TargetError
@@ -28,7 +29,12 @@ __all__ = [
     "Target",
     "TargetError",
     "assemble",
+    "check",
+    "control_flow",
+    "diff",
+    "grep",
     "open",
+    "stats",
     "target",
     "targets",
 ]

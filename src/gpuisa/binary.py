@@ -5,18 +5,35 @@ import mmap
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from gpuisa.catalog import BytesLike, target
 from gpuisa.containers.code import GpuObject, Region
 from gpuisa.containers.cubin import Ptx
-from gpuisa.containers.find import check_format, gpu_objects
+from gpuisa.containers.find import Damaged, check_format, gpu_objects
 from gpuisa.errors import Error, FormatError
 from gpuisa.instruction import Instruction
 from gpuisa.output import is_same_file, whole_file
 
 if TYPE_CHECKING:
     from gpuisa.program.editing import Editor
+
+
+Selected = tuple[int, GpuObject, list[Region]]
+"""An object with its number in the file, and some of its regions."""
+_EVERY_OBJECT = slice(None)
+
+
+def suits(wanted: str, actual: str) -> bool:
+    """An object that names no mode, such as `xnack-`, runs in either. `sm_90` also finds `sm_90a`."""
+    if wanted.startswith("sm_"):
+        return wanted in (actual, actual.rstrip("af"))
+    processor, *modes = wanted.split(":")
+    actual_processor, *actual_modes = actual.split(":")
+    return processor == actual_processor and not any(
+        mode[:-1] == other[:-1] and mode != other for mode in modes for other in actual_modes
+    )
 
 
 def demangle(name: str) -> str:
@@ -101,12 +118,20 @@ class Kernel:
 class Binary:
     """A file that holds GPU code. Get one from `gpuisa.open`."""
 
-    def __init__(self, data: bytes | mmap.mmap, path: str | None = None) -> None:
+    def __init__(self, data: bytes | mmap.mmap, path: str | None = None, check: bool = True) -> None:
         self._data, self._path = data, path
         self._editors: dict[int, Editor] = {}
-        check_format(memoryview(data))
-        if next(self._objects(), None) is None:
-            raise FormatError("it holds no GPU machine code that gpuisa can read")
+        if check:
+            self._check()
+
+    def _check(self) -> None:
+        check_format(memoryview(self._data))
+        problem = FormatError("it holds no GPU machine code that gpuisa can read")
+        for number, each in enumerate(self._objects()):
+            if not isinstance(each, Damaged):
+                return
+            problem = problem if number else each.error
+        raise problem
 
     def _objects(self) -> Iterator[GpuObject]:
         for each in gpu_objects(memoryview(self._data)):
@@ -115,13 +140,46 @@ class Binary:
             if isinstance(self._data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
                 self._data.madvise(mmap.MADV_DONTNEED)
 
+    def _selected(
+        self,
+        target: str | None = None,
+        names: Sequence[str] = (),
+        on_damage: Callable[[str], object] | None = None,
+        numbers: slice = _EVERY_OBJECT,
+    ) -> Iterator[Selected]:
+        """The objects for a target, each with the regions that have one of the names in theirs.
+
+        With `on_damage`, an object that cannot be read is reported there, and the rest still come.
+        """
+
+        def is_wanted(region: Region) -> bool:
+            spellings = (spell(region.name) for spell in (str, demangle))
+            return not names or (region.kind != "gap" and any(name in each for each in spellings for name in names))
+
+        def report(message: str) -> None:
+            if not on_damage:
+                raise FormatError(message) from None
+            on_damage(message)
+
+        try:
+            for number, each in islice(enumerate(self._objects(), 1), numbers.start, numbers.stop, numbers.step):
+                if not (target and each.target) or suits(target, each.target):
+                    try:
+                        regions = list(filter(is_wanted, each.regions))
+                    except FormatError as error:
+                        report(f"object {number}: {error}")
+                        continue
+                    yield number, each, regions
+        except FormatError as error:
+            report(str(error))
+
     @cached_property
     def kernels(self) -> list[Kernel]:
         """Those of every target, in the order of the file. PTX is not machine code, and is left out."""
         return [
             self._kernel(number, each, region)
-            for number, each in enumerate(self._objects(), 1)
-            for region in (() if isinstance(each, Ptx) else each.regions)
+            for number, each, regions in self._selected()
+            for region in (() if isinstance(each, Ptx) else regions)
             if region.kind == "kernel"
         ]
 

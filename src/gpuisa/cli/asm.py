@@ -1,10 +1,13 @@
 import argparse
+import sys
 
+import gpuisa
 from gpuisa.assembler.core import Options
 from gpuisa.assembler.reading import Request
 from gpuisa.assembler.text import decode_text
 from gpuisa.cli.common import UsageError, add_options, read_input, report, shown_name, write_binary
-from gpuisa.program.build import build
+from gpuisa.containers.code import Region
+from gpuisa.program.build import Built, build
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +15,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     kind = parser.add_mutually_exclusive_group()
     kind.add_argument("-c", dest="relocatable", action="store_true", help="write an object for a linker")
     kind.add_argument("--raw", action="store_true", help="write bare code, with no container")
+    parser.add_argument("--check", action="store_true", help="write nothing if `gpuisa check` finds anything")
     add_options(parser, "target", "syntax", "mattr", "defsym", "include", "address", "output", "jobs")
+
+
+def _passes_check(built: Built, options: argparse.Namespace) -> bool:
+    from gpuisa.analysis.check import findings
+    from gpuisa.analysis.function import Function
+    from gpuisa.views.figures import finding_lines
+
+    if options.raw:
+        function = Function(None, Region("raw", "", options.address, memoryview(built.data)), built.target)
+        records = [each._asdict() for each in findings(function)]
+    else:
+        records = gpuisa.check(gpuisa.open(built.data))
+    sys.stderr.writelines(f"{line}\n" for record in records for line in finding_lines(record))
+    return not records
 
 
 def run(options: argparse.Namespace) -> int:
@@ -22,6 +40,7 @@ def run(options: argparse.Namespace) -> int:
     text, name = decode_text(read_input(options.file)), shown_name(options.file)
     built = build(Request(text, name, options.target, options.mattr, options.syntax, settings), options.relocatable)
     report(built.errors, built.warnings)
-    if not built.errors:
-        write_binary(built.data, options.output, options.file)
-    return 1 if built.errors else 0
+    if built.errors or (options.check and not _passes_check(built, options)):
+        return 1
+    write_binary(built.data, options.output, options.file)
+    return 0

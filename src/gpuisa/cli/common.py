@@ -93,6 +93,7 @@ _OPTIONS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
         {"default": STANDARD_STREAM, "metavar": "OUT", "help": "write here, not to standard output"},
     ),
     "jobs": (("-j", "--jobs"), {"type": _positive, "default": 1, "metavar": "N", "help": "use up to N processes"}),
+    "block_size": (("--block-size",), {"type": _positive, "metavar": "N", "help": "threads, for the occupancy"}),
     "json": (("--json",), {"action": "store_true", "help": "print one JSON object a line"}),
 }
 

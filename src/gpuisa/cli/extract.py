@@ -16,7 +16,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     stem = "stdin" if options.file == STANDARD_STREAM else os.path.basename(options.file).partition(".")[0]
-    for number, each, _ in Selection(options).objects(with_empty=True):
+    selection = Selection(options)
+    for number, each, _ in selection.objects(with_empty=True):
         name = re.sub(r"[^\w.+-]", "_", f"{stem}.{number}.{each.target}") + each.suffix
         path = os.path.join(options.output, name)
         os.makedirs(options.output, exist_ok=True)
@@ -24,4 +25,4 @@ def run(options: argparse.Namespace) -> int:
             output.write(each.contents)
         record = {"object": number, "target": each.target, "path": path, "size": len(each.contents)}
         print(json.dumps(record) if options.json else printable(path))
-    return 0
+    return selection.status

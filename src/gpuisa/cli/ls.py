@@ -10,7 +10,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file", metavar="FILE", help="a code object, bundle, archive, program or library; - is standard input"
     )
-    add_options(parser, "target", "kernel", "output", "jobs", "json")
+    add_options(parser, "target", "kernel", "object", "output", "jobs", "json")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -24,4 +24,4 @@ def run(options: argparse.Namespace) -> int:
     lines = map(json.dumps, map(kernel_record, kernels)) if options.json else kernel_table(kernels)
     with open_output(options.output, options.file) as output:
         output.writelines(f"{line}\n".encode() for line in lines)
-    return 0
+    return selection.status

@@ -1,10 +1,8 @@
 """Making the parts of one output on several cores."""
 
-import multiprocessing
-import tempfile
+import os
 from collections import deque
 from collections.abc import Callable, Iterable
-from multiprocessing.process import BaseProcess
 from typing import IO
 
 from gpuisa.errors import Error
@@ -24,11 +22,14 @@ def _work(job: Job, spool: IO[bytes]) -> None:
 
 def write_in_order(jobs: Iterable[Job], processes: int, write: Write) -> None:
     """Each job runs in a forked child, which inherits the mapped file, and spools its lines to a temporary file."""
-    if "fork" not in multiprocessing.get_all_start_methods():
+    if processes == 1 or not hasattr(os, "fork"):
         for job in jobs:
             job(write)
         return
-    running: deque[tuple[Job, BaseProcess, IO[bytes]]] = deque()
+    import multiprocessing
+    import tempfile
+
+    running: deque[tuple[Job, multiprocessing.process.BaseProcess, IO[bytes]]] = deque()
 
     def finish_oldest() -> None:
         job, child, spool = running.popleft()

@@ -1,5 +1,6 @@
 """AMD code objects, versions 3 to 6."""
 
+import bisect
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import pairwise
@@ -51,7 +52,7 @@ class CodeObject:
             if each.name.endswith(DESCRIPTOR_SUFFIX)
         }
 
-    def _descriptor(self, name: str) -> bytes:
+    def descriptor(self, name: str) -> bytes:
         symbol, what = self._descriptors[name], f"the descriptor of {name}"
         offset = self.elf.offset_of(symbol)
         if offset < 0:
@@ -104,10 +105,21 @@ class CodeObject:
         if done < len(code):
             yield Region("gap", section.name, section.address + done, code[done:])
 
+    @cached_property
+    def _by_address(self) -> list[elf.Symbol]:
+        return sorted((each for each in self._symbols if each.size), key=lambda each: each.value)
+
+    def name_of(self, address: int) -> str:
+        """The symbol that an address lies in, with its offset; else its section."""
+        symbols = self._by_address[: bisect.bisect(self._by_address, address, key=lambda each: each.value)][-1:]
+        names = (f"{each.name}+{address - each.value}" for each in symbols if address < each.value + each.size)
+        sections = (each.name for each in self.elf.sections if each.address and 0 <= address - each.address < each.size)
+        return next(names, "") or next(sections, "")
+
     def features(self, region: Region) -> str:
         # A function runs at the wave size of its callers, which the object's kernels show.
         kernel = region.name if region.kind == "kernel" else next(iter(self._descriptors), None)
-        is_wide = self._has_wave32 and kernel is not None and not descriptor.is_wave32(self._descriptor(kernel))
+        is_wide = self._has_wave32 and kernel is not None and not descriptor.is_wave32(self.descriptor(kernel))
         return "+wavefrontsize64" if is_wide else ""
 
     @cached_property
@@ -129,7 +141,7 @@ class CodeObject:
     def resources(self, region: Region) -> dict[str, int | None]:
         """From the metadata. Without it, the descriptor gives registers as allocated, and spills are unknown."""
         metadata, target = self.metadata(region), AmdTarget.named(self.target)
-        values = descriptor.unpack(target, self._descriptor(region.name))
+        values = descriptor.unpack(target, self.descriptor(region.name))
         allocated: dict[str, int | None] = {key: read(target, values) for key, read in descriptor.RESOURCES.items()}
         allocated |= {".sgpr_count": None} if self._has_wave32 else {}
         unstated = 0 if metadata else None

@@ -1,7 +1,7 @@
 """The attributes in a cubin's .nv.info sections. The names are those that cuobjdump prints, less `EIATTR_`."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpuisa.containers.reading import part, unpack
@@ -90,6 +90,17 @@ def attribute(name: str, *numbers: int) -> Attribute:
     form = KINDS[NUMBERS[name]].form
     value = struct.pack(f"<{len(numbers)}I", *numbers) if form == SIZED else struct.pack("<H", sum(numbers))
     return Attribute(NUMBERS[name], form, value)
+
+
+def branch_targets(words: Sequence[int]) -> list[tuple[int, int, Sequence[int]]] | None:
+    """Each indirect jump's offset, a word of flags, and its targets. None if the words are not such a list."""
+    jumps, start = [], 0
+    while start < len(words):
+        if start + 3 > len(words) or (end := start + 3 + words[start + 2]) > len(words):
+            return None
+        jumps.append((words[start], words[start + 1], words[start + 3 : end]))
+        start = end
+    return jumps
 
 
 def attributes(data: memoryview) -> Iterator[Attribute]:

@@ -1,6 +1,6 @@
 """What every kind of GPU object offers: a target, and its code in regions."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 
@@ -11,6 +11,10 @@ class References(NamedTuple):
     """The functions that begin inside it."""
     relocations: Mapping[int, str] = {}
     """What the loader or linker puts into an instruction, such as `32@lo(table+0x8)`."""
+    targets: Mapping[int, Sequence[int]] = {}
+    """Where an indirect jump may go."""
+    spills: Collection[int] = ()
+    """The instructions that the compiler marked as spills or refills."""
 
 
 class Region(NamedTuple):

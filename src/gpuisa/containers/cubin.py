@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from gpuisa.containers import elf, fatbin
-from gpuisa.containers.attributes import NUMBERS, SPILL, attributes
+from gpuisa.containers.attributes import NUMBERS, SPILL, Attribute, attributes, branch_targets
 from gpuisa.containers.code import References, Region
 from gpuisa.errors import FormatError
 
@@ -18,9 +18,7 @@ ENTRY_POINT = 0x10  # in a symbol's `other` byte
 ACCELERATED = 0x800  # in e_flags of ABI 7: an `a` target
 
 _COMPAT_ACCELERATED = 9  # a record of .nv.compat
-_MIN_STACK_SIZE, _REGISTER_COUNT, _ANNOTATIONS = (
-    NUMBERS[name] for name in ("MIN_STACK_SIZE", "REGCOUNT", "ANNOTATIONS")
-)
+_MIN_STACK_SIZE, _REGISTER_COUNT = NUMBERS["MIN_STACK_SIZE"], NUMBERS["REGCOUNT"]
 
 HALVES = dict.fromkeys((0x2B, 0x38, 0x70), "32@lo({})") | dict.fromkeys((0x2C, 0x39, 0x71), "32@hi({})")
 """The types of relocation that take half of an address."""
@@ -31,6 +29,7 @@ class Cubin:
 
     def __init__(self, load: Callable[[], memoryview], target: str = "") -> None:
         self._load = load
+        self._records: dict[str, list[Attribute]] = {}
         self.target = target or self._own_target()
 
     @cached_property
@@ -61,8 +60,10 @@ class Cubin:
         return {section.name: section for section in self.file.sections}
 
     def _attributes(self, section: str, wanted: int) -> list[bytes]:
-        data = self.file.contents(self._sections[section]) if section in self._sections else memoryview(b"")
-        return [each.value for each in attributes(data) if each.number == wanted and each.value]
+        if section not in self._records:
+            data = self.file.contents(self._sections[section]) if section in self._sections else memoryview(b"")
+            self._records[section] = list(attributes(data))
+        return [each.value for each in self._records[section] if each.number == wanted and each.value]
 
     @cached_property
     def _symbols(self) -> list[elf.Symbol]:
@@ -111,7 +112,18 @@ class Cubin:
                 if name := self._symbols[symbol].name:
                     text = HALVES.get(kind, "{}").format(name + f"{addend:+#x}" * bool(addend))
                     relocations[offset] = f"{relocations[offset]}, {text}" if offset in relocations else text
-        return References(self._subroutines.get(section, {}), relocations)
+        name = self.file.sections[section].name.removeprefix(CODE_PREFIX)
+        jumps = branch_targets(self.words(name, "INDIRECT_BRANCH_TARGETS")) or ()
+        targets = {offset: each for offset, _, each in jumps if each}
+        return References(self._subroutines.get(section, {}), relocations, targets, self._spills(name))
+
+    def words(self, function: str, attribute: str) -> tuple[int, ...]:
+        data = b"".join(self._attributes(f".nv.info.{function}", NUMBERS[attribute]))
+        return struct.unpack_from(f"<{len(data) // 4}I", data)
+
+    def _spills(self, function: str) -> list[int]:
+        notes = self.words(function, "ANNOTATIONS")
+        return [offset for kind, offset in zip(notes[::2], notes[1::2], strict=False) if kind == SPILL]
 
     def features(self, region: Region) -> str:
         return ""
@@ -134,8 +146,6 @@ class Cubin:
     def resources(self, region: Region) -> dict[str, int | None]:
         name = region.name
         sizes = {space: self._sections.get(f".nv.{space}.{name}") for space in ("shared", "local")}
-        notes = b"".join(self._attributes(f".nv.info.{name}", _ANNOTATIONS))
-        spills = sum(kind == SPILL for kind, _ in struct.iter_unpack("<II", notes[: len(notes) // 8 * 8]))
         stack = self._counts.get((_MIN_STACK_SIZE, name), 0)
         return {
             "registers": self._counts.get(
@@ -143,7 +153,7 @@ class Cubin:
             ),
             **{space: section.size if section else 0 for space, section in sizes.items()},
             "stack": None if stack == 0xFFFFFFFF else stack,  # unbounded, with recursion
-            "spills": spills if self.file.abi_version >= _FIRST_ANNOTATED_ABI else None,
+            "spills": len(self._spills(name)) if self.file.abi_version >= _FIRST_ANNOTATED_ABI else None,
         }
 
 

@@ -1,6 +1,6 @@
 """The pieces of DWARF: a cursor, units, and the steps of line and frame tables."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gpuisa.containers.leb128 import unsigned_leb
@@ -12,6 +12,9 @@ END_SEQUENCE, SET_ADDRESS = 1, 2
 ADVANCE_LOC = 0x40
 ADVANCE_LOC_WIDTHS = {2: 1, 3: 2, 4: 4}
 """By opcode."""
+_PATH, _STRING = 1, 8
+_SKIPPED = {0x0B: 1, 0x05: 2, 0x06: 4, 0x07: 8, 0x1E: 16, 0x0F: 0}
+"""The sizes of the forms that are no names; 0 if it varies."""
 _LONG_FORMAT = 0xFFFFFFFF
 _LONGEST_LEB = 19
 
@@ -91,6 +94,26 @@ class LineProgram(NamedTuple):
     @property
     def const_add(self) -> int:
         return (255 - self.opcode_base) // self.line_range
+
+    def file_names(self, data: bytes, strings: Callable[[int, Cursor], bytes]) -> list[bytes]:
+        """By their numbers, without their folders. `strings` reads one in a form that points into another section."""
+        cursor, names = Cursor(data, self.files_at), [b""]
+        if self.version < 5:
+            while cursor.string():
+                pass
+            while name := cursor.string():
+                names.append(name)
+                for _ in range(3):
+                    cursor.leb()
+            return names
+        for _ in ("folders", "files"):
+            fields, names = [(cursor.leb(), cursor.leb()) for _ in range(cursor.fixed(1))], []
+            for kind, form in (field for _ in range(min(cursor.leb(), len(data))) for field in fields):
+                if form in _SKIPPED:
+                    cursor.take(_SKIPPED[form]) if _SKIPPED[form] else cursor.leb()
+                else:
+                    names += [cursor.string() if form == _STRING else strings(form, cursor)][: kind == _PATH]
+        return names
 
     def operations(self, data: bytes, end: int) -> Iterator["Operation"]:
         cursor = Cursor(data, self.start)

@@ -1,11 +1,11 @@
 """Finding the GPU objects in any file, however they are wrapped."""
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, cast
 
 from gpuisa.containers import amdgpu, archive, bundle, cubin, elf, fatbin, textcubin
-from gpuisa.containers.code import GpuObject
+from gpuisa.containers.code import GpuObject, Region
 from gpuisa.errors import FormatError
 
 MAX_NESTING = 8
@@ -52,6 +52,28 @@ def host_members(file: elf.Elf) -> Iterator[Embedded]:
         yield from (Embedded(index, section.offset + start, data[start:end], False) for start, end in spans)
 
 
+class Damaged:
+    """Stands for an object that cannot be read, so that the others keep their numbers."""
+
+    target, suffix = "", ""
+
+    def __init__(self, error: FormatError) -> None:
+        self.error = error
+
+    @property
+    def contents(self) -> memoryview:
+        raise self.error
+
+    @property
+    def regions(self) -> Sequence[Region]:
+        raise self.error
+
+    def features(self, region: Region) -> str:
+        raise self.error
+
+    resources = metadata = features
+
+
 def gpu_objects(data: memoryview, depth: int = 0) -> Iterator[GpuObject]:
     """Members that are none of our formats, such as bitcode and host code, are passed over."""
     if depth > MAX_NESTING:
@@ -79,4 +101,7 @@ def gpu_objects(data: memoryview, depth: int = 0) -> Iterator[GpuObject]:
     elif start.startswith(bundle.MAGICS):
         members = (contents for _, contents in bundle.entries(data))
     for member in members:
-        yield from gpu_objects(member, depth + 1)
+        try:
+            yield from gpu_objects(member, depth + 1)
+        except FormatError as error:
+            yield cast(GpuObject, Damaged(error))

@@ -72,6 +72,7 @@ class Patcher:
         return _replaced(_laid_out(data, changes)[0]) if any(each.make for each in changes) else None
 
     def _members(self, members: Iterable[memoryview]) -> list[bytes | None]:
+        """A damaged one raises its error: numbers after it could not be trusted."""
         return [patched and patched.whole() for patched in map(self.patch, members)]
 
     def _row(self, data: memoryview) -> Iterator[_Change]:

@@ -7,6 +7,7 @@ from gpuisa.assembler.amd import AmdDirectives
 from gpuisa.assembler.core import Assembler
 from gpuisa.assembler.program import TEXT
 from gpuisa.assembler.reading import Reading, Request
+from gpuisa.catalog import Target
 from gpuisa.containers import elf
 from gpuisa.containers.cubin import CODE_PREFIX
 from gpuisa.errors import AsmError, AsmWarning, FormatError
@@ -25,6 +26,7 @@ class Built(NamedTuple):
     warnings: list[AsmError]
     excessive: list[str]
     """The functions that use more registers than they declare."""
+    target: Target
 
     def checked(self) -> bytes:
         """For the library, which raises the first error."""
@@ -104,4 +106,4 @@ def build(request: Request, is_relocatable: bool = False) -> Built:
         errors.append(error)
     except FormatError as error:
         errors.append(AsmError(str(error), line=0, file=request.file))
-    return Built(b"" if errors else data, errors, job.assembler.warnings, job.excessive)
+    return Built(b"" if errors else data, errors, job.assembler.warnings, job.excessive, job.assembler.target)

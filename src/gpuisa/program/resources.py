@@ -9,6 +9,7 @@ from gpuisa.assembler.census import Census
 from gpuisa.assembler.core import Assembler
 from gpuisa.assembler.nvidia import NvidiaDirectives
 from gpuisa.containers import descriptor, elf
+from gpuisa.containers.amd_target import AmdTarget
 from gpuisa.containers.amdgpu import DESCRIPTOR_SUFFIX
 from gpuisa.containers.cubin import ENTRY_POINT
 from gpuisa.program.plan import Plan
@@ -43,10 +44,15 @@ class Excess(NamedTuple):
         )
 
 
-def _amd_limits(amd: AmdDirectives, values: Mapping[str, int], is_edit: bool) -> Iterator[Limit]:
+def nvidia_limit(target: str, count: int) -> Limit:
+    spare = _RESERVED_FROM_VOLTA * (int(target[3:].rstrip("af")) >= 70)
+    return Limit("R", count - spare, spare, ".registers")
+
+
+def amd_limits(target: AmdTarget, values: Mapping[str, int], is_edit: bool) -> Iterator[Limit]:
     """Hand-written kernels that work do use the SGPRs left over by rounding up, and VGPRs that are also AGPRs."""
     vgprs, sgprs, split = values["next_free_vgpr"], values["next_free_sgpr"], values.get("accum_offset")
-    total, is_old = descriptor.sgpr_total(amd.target, values), amd.target.major < 10
+    total, is_old = descriptor.sgpr_total(target, values), target.major < 10
     yield Limit("v", vgprs + 8 * values.get("shared_vgpr_count", 0), 0, ".amdhsa_next_free_vgpr")
     yield Limit("a", vgprs - (split or 0), split or 0, ".amdhsa_next_free_vgpr")
     if split:
@@ -82,7 +88,7 @@ def _amd_code(assembler: Assembler, amd: AmdDirectives, plan: Plan) -> _Code:
         for start, name in reversed(starts):
             while pending and pending[-1][0] >= start:
                 callees.setdefault(name, set()).add(pending.pop()[1])
-    limits = {name: list(_amd_limits(amd, block.values, not plan.arrange)) for name, block in amd.kernels.items()}
+    limits = {name: list(amd_limits(amd.target, block.values, not plan.arrange)) for name, block in amd.kernels.items()}
     return _Code(spans, callees, limits, amd.kernels)
 
 
@@ -90,8 +96,7 @@ def _nvidia_code(assembler: Assembler, nvidia: NvidiaDirectives, plan: Plan | No
     spans: dict[str, list[range]] = {}
     for (name, start), (_, end) in pairwise([*assembler.visits, ("", len(assembler.instructions))]):
         spans.setdefault(name, []).append(range(start, end))
-    spare = _RESERVED_FROM_VOLTA * (nvidia.chip >= 70)
-    limits = {name: [Limit("R", count - spare, spare, ".registers")] for name, (count, _) in nvidia.registers.items()}
+    limits = {name: [nvidia_limit(assembler.target.name, count)] for name, (count, _) in nvidia.registers.items()}
     callees: dict[str, set[str]] = {}
     kernels: set[str] = set()
     if plan and plan.header.type == elf.ET_EXEC:

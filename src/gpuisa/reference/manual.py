@@ -7,13 +7,9 @@ from typing import NamedTuple
 
 from gpuisa import catalog
 from gpuisa.catalog import Target
-from gpuisa.isa.amd.guide import AmdGuide
-from gpuisa.isa.amd.table import AmdTable
-from gpuisa.isa.guide import Guide, OperandFacts, Summary
+from gpuisa.isa.guide import OperandFacts, Summary
+from gpuisa.isa.guides import guide_to
 from gpuisa.isa.phrases import Phrase, phrases
-from gpuisa.isa.sass.guide import SassGuide
-from gpuisa.isa.sass.table import SassTable
-from gpuisa.isa.tesla.guide import TeslaGuide
 from gpuisa.reference.variants import Variant, example_of
 
 
@@ -52,9 +48,8 @@ def slug(name: str) -> str:
 class Manual:
     def __init__(self, target: Target) -> None:
         table = target._table
-        kind = AmdGuide if isinstance(table, AmdTable) else SassGuide if isinstance(table, SassTable) else TeslaGuide
         self.target, self.name = target, target.name.partition(":")[0]
-        self.guide: Guide = kind(self.name, table)
+        self.guide = guide_to(self.name, table)
         self.title, self.architecture = self.guide.chip(self.name)
         self.summary, self.variants = cache(self.guide.summary), cache(self._variants)
         self.traits = cache(self._traits)

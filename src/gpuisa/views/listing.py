@@ -1,13 +1,13 @@
 """Code as a listing, as JSON lines, or as source that assembles again."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
 from gpuisa.binary import demangle
 from gpuisa.catalog import Target
-from gpuisa.containers.code import References, Region
+from gpuisa.containers.code import GpuObject, References, Region
 from gpuisa.engine.decode import Style
 from gpuisa.instruction import Instruction
 from gpuisa.views.terminal import printable
@@ -23,6 +23,7 @@ class Block(NamedTuple):
 
     region: Region
     target: Target
+    owner: GpuObject | None = None
 
     def instructions(self) -> Iterator[Instruction]:
         return self.target.disassemble(self.region.code, self.region.address)
@@ -56,7 +57,7 @@ def _write_annotated(references: References, write: Write, lines: bytes) -> None
         for found in re.finditer(rb" %s(\w+) " % re.escape(STYLE.label_prefix.encode()), lines)
         if (name := references.symbols.get(int(found[1], 16)))
     ]
-    for names in references:
+    for names in (references.symbols, references.relocations):
         for address in (address for address in names if span and span[0] <= address <= span[1]):
             if (place := lines.find(b"%s%0*X" % (comment, digits, address))) < 0:
                 continue
@@ -86,14 +87,19 @@ def write_listing(title: str, blocks: Iterable[Block], write: Write) -> None:
             write(f"\n{f'// {printable(readable)}{chr(10)}' * (readable != name)}{printable(name)}:\n".encode())
         known = references()
         block.target._decoder.listing(
-            code, address, STYLE, partial(_write_annotated, known, write) if any(known) else write
+            code,
+            address,
+            STYLE,
+            partial(_write_annotated, known, write) if known.symbols or known.relocations else write,
         )
     if title:
         write(b"\n")
 
 
-def write_json(title: str, blocks: Iterable[Block], write: Write) -> None:
-    """Padding is left out; all other bytes appear, as instructions or data."""
+def write_json(
+    title: str, blocks: Iterable[Block], write: Write, more: Mapping[int, Mapping[str, object]] = {}
+) -> None:
+    """Padding is left out; all other bytes appear, as instructions or data. `more` has further keys, by address."""
     import json
 
     for block in blocks:
@@ -102,7 +108,7 @@ def write_json(title: str, blocks: Iterable[Block], write: Write) -> None:
         kernel = block.region.name if block.region.kind in ("kernel", "function") else None
         start = json.dumps({"target": block.target.name, "kernel": kernel})[:-1]
         known: dict[tuple[bytes, str], str] = {}
-        symbols, relocations = block.region.references()
+        symbols, relocations, *_ = block.region.references()
         for each in block.instructions():
             rest = known.get((each.bytes, each.text))
             if rest is None:
@@ -115,6 +121,7 @@ def write_json(title: str, blocks: Iterable[Block], write: Write) -> None:
             if symbols and not symbol:
                 symbol = next(filter(None, map(symbols.get, each._destinations)), None)
             place = f'"address": {each.address}, "symbol": {json.dumps(symbol) if symbol else "null"}'
+            place += f", {json.dumps(more[each.address])[1:-1]}" if each.address in more else ""
             write(f"{start}, {place}, {rest}\n".encode())
 
 

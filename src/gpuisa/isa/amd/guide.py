@@ -15,14 +15,18 @@ from gpuisa.isa.amd.images import ImageAddress, ImageData
 from gpuisa.isa.amd.modifiers import Idle, Refused
 from gpuisa.isa.amd.operands import Literal, Operand
 from gpuisa.isa.amd.table import AmdTable
-from gpuisa.isa.guide import Guide, OperandFacts, Summary
+from gpuisa.isa.guide import Accepted, Guide, OperandFacts, Summary
 from gpuisa.isa.phrases import Phrase, phrases
 
 _RULES = {
     "constant-bus": "Only so many scalar values, literals among them, reach one vector instruction: one before GFX10, "
     "and two from then on, except in 64-bit shifts.",
     "banks": "The two operations must read from different VGPR banks, and one result must be even and the other odd.",
+    "op_sel": "A scalar source has one float for both halves, so its op_sel and op_sel_hi must be 0.",
 }
+_ONE_FILE = "It shares a bit with another operand: both must be VGPRs, or both AGPRs."
+_ONE_LITERAL = "The instruction holds only one literal, which its operands must share."
+_NOTHING = Accepted("spelling", "nothing but what the suffix gives, as the chip does not support this form", ())
 _MOST_SETTINGS = 8
 """Longer lists are on the operand's page."""
 _findings = cache(findings)
@@ -46,6 +50,11 @@ def _caveats(form: Form, slot: Slot) -> Iterator[str]:
         is_scalar = bool(codec.takes - {"vgpr", "agpr", "inline"})
         rules = (rule.name for rule in form.behaviour.rules if is_scalar or rule.name != "constant-bus")
         yield from (_RULES[rule] for rule in rules if rule in _RULES)
+    others = [each.codec for each in form.slots if each is not slot]
+    if isinstance(codec, Operand) and any(codec.switches.acc in each.fields for each in others):
+        yield _ONE_FILE
+    if isinstance(codec, Literal) and any(isinstance(each, Literal) for each in others):
+        yield _ONE_LITERAL
     if slot.name == "dmask":
         yield "The data needs a register for each channel. An atomic takes 0x1, 0x3 or 0xf, and a gather one bit."
     if slot.optional:
@@ -128,7 +137,7 @@ def _facts(name: str, phrase: Phrase | None, codecs: tuple[Codec, ...], caveats:
         name,
         phrase.text if phrase else "",
         _size(codecs[0]),
-        tuple(dict.fromkeys(each for accepted, _ in found for each in accepted)),
+        tuple(dict.fromkeys(each for accepted, _ in found for each in accepted)) or (_NOTHING,),
         (*caveats, *(phrase.more if phrase else ())),
         tuple(text for text in refused if not any(takes(codec, text) for codec in codecs)),
         topic=phrase.key.pattern if phrase else "",

@@ -116,7 +116,7 @@ class FormBuilder:
                 name = "saddr" if "vaddr" in taken or "off" in taken else "off"
             else:
                 name = _SLOT_NAMES.get(kind) or (
-                    "offset" if kind.endswith(("_offset", "_uoffset", "swizzle")) else kind
+                    "offset" if kind not in _POLICY and kind.endswith(("_offset", "_uoffset", "swizzle")) else kind
                 )
             lead = " " if codec.keywords or taken in ([], ["target"]) else ", "
             if kind == "vdsty":

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gpuisa.assembler.arguments import quoted
 from gpuisa.containers import elf
+from gpuisa.engine.fields import signed
 from gpuisa.instruction import Instruction
 from gpuisa.program.relocations import KINDS
 from gpuisa.program.source.draft import Code, Draft, Relocation, Spot
@@ -53,6 +54,17 @@ def _terms(code: Code, start: int) -> list[_Term]:
         if part != "lo":
             return terms if len({term.sign for term in terms}) == 1 else []
     return []
+
+
+def _distance(terms: list[_Term]) -> int:
+    total = sum(term.number % _WORD << 32 if term.part == "hi" else term.number for term in terms)
+    return terms[0].sign * signed(total, 64)
+
+
+def summed_address(code: Code, start: int) -> tuple[int, list[Instruction]] | None:
+    """The address that is made from the program counter which is read at `start`, and the additions that make it."""
+    terms, first = _terms(code, start), code.instructions[start]
+    return (first.address + first.size + _distance(terms), [each.instruction for each in terms]) if terms else None
 
 
 class AmdCode:
@@ -120,9 +132,7 @@ class AmdCode:
                 addend = (relocation.addend or 0) - (term.instruction.address - first.address)
                 self._relocate(relocation, term.instruction, addend, f"+(.-{mark})")
             return True
-        total = sum(term.number % _WORD << 32 if term.part == "hi" else term.number for term in terms)
-        total = (total + (1 << 63)) % (1 << 64) - (1 << 63)
-        target = self._spot(first).plus(first.size + terms[0].sign * total)
+        target = self._spot(first).plus(first.size + _distance(terms))
         if draft.is_linked:
             target = draft.spot_of(draft.sections[self._section].address + target.offset) or Spot(0, -1)
         if not self._is_a_place(target):

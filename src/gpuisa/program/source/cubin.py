@@ -125,15 +125,13 @@ class CubinReader:
         return values
 
     def _branch_targets(self, words: Sequence[int], owner: int) -> list[str] | None:
-        """Each jump's offset, a word of flags, the number of its targets, and those."""
         values, code = list[str](), self._draft.code[owner]
-        while words:
-            if len(words) < 3 or len(targets := words[3 : 3 + words[2]]) != words[2]:
+        if (jumps := attributes.branch_targets(words)) is None:
+            return None
+        for offset, flags, targets in jumps:
+            if not all(map(code.at, (offset, *targets))):
                 return None
-            if not all(map(code.at, (words[0], *targets))):
-                return None
-            self._targets[owner][words[0]] = targets
-            values += [self._offset(owner, words[0]), hex(words[1]), str(words[2])]
+            self._targets[owner][offset] = targets
+            values += [self._offset(owner, offset), hex(flags), str(len(targets))]
             values += [self._offset(owner, each, is_instruction=False) for each in targets]
-            words = words[3 + words[2] :]
         return values

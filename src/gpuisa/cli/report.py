@@ -1,0 +1,21 @@
+import argparse
+import json
+import os
+
+from gpuisa.cli.analysing import Input, add_input
+from gpuisa.cli.common import STANDARD_STREAM, open_output, shown_name
+from gpuisa.views.report import report
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_input(parser, "block_size", "json")
+
+
+def run(options: argparse.Namespace) -> int:
+    functions = Input(options)
+    page = report(os.path.basename(shown_name(options.file)), functions, options.block_size).encode(errors="replace")
+    with open_output(options.output, options.file) as output:
+        output.write(page)
+    if options.json and options.output != STANDARD_STREAM:
+        print(json.dumps({"path": options.output, "size": len(page)}))
+    return functions.status
