@@ -11,6 +11,7 @@ from gpuisa.views.terminal import printable
 
 MOST_LANES = 12
 _STYLE = Style()
+_CELL = 6
 
 
 class Columns(NamedTuple):
@@ -89,14 +90,14 @@ def annotated_lines(function: Function, columns: Columns) -> Iterator[str]:
     cells |= live_counts(function) if columns.live else {}
     sources, last = source_lines(function) if columns.lines else [""] * len(code), ""
     if cells:
-        yield "//" + "".join(f"{name:>5}" for name in cells)[2:]
+        yield "//" + "".join(f"{name:>{_CELL}}" for name in cells)[2:]
     for index, instruction in enumerate(code):
-        margin = " " * 5 * len(cells) + "".join("│" if each in "│┼└" else " " for each in gutter[index])
+        margin = " " * _CELL * len(cells) + "".join("│" if each in "│┼└" else " " for each in gutter[index])
         subroutine = function.references.symbols.get(instruction.address)
         yield from (f"{margin}{printable(name)}:" for name in (subroutine, labels.get(index)) if name)
         if sources[index] not in ("", last):
             yield f"{margin} // {printable(last := sources[index])}"
-        figures = "".join(f"{each[index] or '':>5}" for each in cells.values())
+        figures = "".join(f"{each[index] or '':>{_CELL}}" for each in cells.values())
         note = function.references.relocations.get(instruction.address)
         place = (
             f"{_STYLE.comment}{instruction.address:0{_STYLE.address_digits}X}"

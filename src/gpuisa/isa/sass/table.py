@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gpuisa.engine.codec import Branch, Mismatch
@@ -88,9 +88,9 @@ class SassForm(Form):
         return [self._table.part(name)[0] for name in self.row.usage]
 
     def _describe(self) -> Behaviour:
-        from gpuisa.isa.sass.usage import usage
+        from gpuisa.isa.sass.usage import Usages
 
-        return Behaviour(usage=partial(usage, self, self._usage))
+        return Behaviour(usage=Usages(self, self._usage))
 
     @cached_property
     def spoken(self) -> list[PartPattern]:
