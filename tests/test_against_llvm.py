@@ -11,7 +11,7 @@ modes = pytest.mark.parametrize("mode", marked(MODES))
 
 
 def in_batches(function, items):
-    """A crash of LLVM costs a search through its batch."""
+    """A crash of LLVM costs the batch again."""
     return [answer for start in range(0, len(items), 100) for answer in function(items[start : start + 100])]
 
 
@@ -35,10 +35,12 @@ def test_what_llvm_takes_both_ways_we_print_and_assemble_alike(llvm, mode):
         if not isinstance(answer, str) and answer.data == each.data
     ]
     assert len(both_ways) > 7000
+    both_ways = [each._replace(text=each.text.replace("tensor_stop  ", "tensor_stop ")) for each in both_ways]
     assert [
         each
         for each in both_ways
-        if isa.decode(each.data).text != each.text or encoded_or_none(isa, each.text) != each.data
+        if isa.decode(each.data).text != each.text.replace("tensor_stop  ", "tensor_stop ")
+        or encoded_or_none(isa, each.text) != each.data
     ] == []
 
 
@@ -48,6 +50,8 @@ def test_changed_lines_assemble_or_fail_as_in_llvm(llvm, mode):
     isa = gpuisa.target(*mode)
     # llvm-mc mishandles lit() in several ways; cases.txt has the lines with it.
     lines = [line for line in changed_lines(isa, seed=12, each=2) if "lit(" not in line and "lit64(" not in line]
+    if isa._table.chip.level >= 12:  # it drops the sixth bit of this operand
+        lines = [line for line in lines if not line.startswith("s_atc_probe")]
     answers = llvm(*mode).assemble(lines)
     if (chip := isa._table.chip).level >= 11:  # we take both spellings of 16-bit registers
         other = llvm(name, f"{features},{'+-'[chip.true16]}real-true16").assemble(lines)

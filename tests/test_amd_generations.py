@@ -26,6 +26,12 @@ from gpuisa.isa.amd.chips import MODELS
             "022125cf0401030401061405",
             "v_dual_cndmask_b32 v1, v2, v3, s4 :: v_dual_bitop2_b32 v5, v4, v6 bitop3:0x14",
         ),
+        ("gfx1010", "f9ec9e7d02eb9006", "v_cmp_o_f16_sdwa vcc_hi, -s2, v118 src0_sel:BYTE_0 src1_sel:DWORD"),
+        (
+            "gfx1250",
+            "000035cc0a010004004088cca26d231d",
+            "v_wmma_scale_f32_32x16x128_f4 v[0:15], v[162:177], v[182:189], v[72:87], v10, s0",
+        ),
         ("gfx1250", "810071d00000007c00040c10", "tensor_load_to_lds s[0:3], s[4:11], s[12:15], s[16:19] nv"),
     ],
 )

@@ -21,7 +21,7 @@ from gpuisa.isa.amd.numbers import (
     fits,
     parse_float,
 )
-from gpuisa.isa.amd.registers import AGPR, SORTS, VGPR, Register, RegisterFile
+from gpuisa.isa.amd.registers import AGPR, SORTS, VCC, VGPR, Register, RegisterFile
 
 HIGH_HALF = 0x80
 """In the short encodings, this bit of a 16-bit VGPR's number selects its high half."""
@@ -246,7 +246,8 @@ class Operand(Codec):
     def _claim_register(self, register: Register, text: str) -> Claim:
         code, width, half = register
         sort = self.registers.sort(code)
-        if sort not in self.takes:
+        # Where `vcc` has a form of its own, its high half is still a register like any other.
+        if sort not in self.takes and not (code == VCC + 1 and "sgpr" in self.takes):
             if sort not in ("vgpr", "agpr", "sgpr") and "sgpr" in self.takes and width in (0, self.width):
                 raise Mismatch(f"{text} is not allowed in this operand")
             raise Mismatch(expected=self.accepts)

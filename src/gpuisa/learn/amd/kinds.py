@@ -61,9 +61,10 @@ def prints_named(subject: Subject, codec: Codec, fixed: int) -> bool:
     is_printed = any(text.strip() in printed.pieces for _, text, printed in trials) or (
         codec.keywords[0] in RETURNS and "atomic" in subject.printed.mnemonic
     )
-    # A form that fixes a modifier at its default still takes it.
+    # A form that fixes a modifier at its default still takes it, if the opcode has forms for other values.
     name, mask = codec.fields[0].name, codec.fields[0].mask
-    is_printed |= name in subject.encoding.splits and not mask & ~fixed and (mask.bit_count() > 1 or name == "a16")
+    if name in subject.encoding.splits and not mask & ~fixed and (mask.bit_count() > 1 or name == "a16"):
+        is_printed = is_printed or any(subject.read([subject.word ^ 1 << bit for bit in codec.fields[0].bits]))
     return is_printed and all(agrees(text, printed) for _, text, printed in trials)
 
 

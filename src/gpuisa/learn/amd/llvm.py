@@ -50,9 +50,12 @@ class Llvm:
         self.processor, self.features = processor, features
         self._library = _load_library()
         self._child: Connection | None = None
+        self._progress = multiprocessing.RawValue(ctypes.c_long)
 
     def disassemble(self, words: Sequence[bytes]) -> list[Answer | None]:
         """The first instruction of each byte string; None where LLVM refuses or crashes."""
+        if not words:
+            return []
         child = self._child = self._child or self._start_child()
         try:
             child.send(words)
@@ -62,10 +65,8 @@ class Llvm:
             ]
         except EOFError:
             self._child = None
-        if len(words) == 1:
-            return [None]
-        middle = len(words) // 2
-        return self.disassemble(words[:middle]) + self.disassemble(words[middle:])
+        fatal = self._progress.value
+        return [*self.disassemble(words[:fatal]), None, *self.disassemble(words[fatal + 1 :])]
 
     def _start_child(self) -> Connection:
         forking = multiprocessing.get_context("fork")
@@ -85,13 +86,14 @@ class Llvm:
         )
         decode, text = self._library.LLVMDisasmInstruction, ctypes.create_string_buffer(1024)
 
-        def answer(word: bytes) -> tuple[int, str]:
+        def answer(index: int, word: bytes) -> tuple[int, str]:
+            self._progress.value = index
             size = decode(context, word, len(word), 0, text, len(text))
             # Warnings follow a semicolon; llvm-mc does not print them.
             return size, text.value.decode("latin-1").partition(";")[0].strip() if size else ""
 
         while True:
-            pipe.send([answer(word) for word in pipe.recv()])
+            pipe.send([answer(*each) for each in enumerate(pipe.recv())])
 
     def assemble(self, lines: Sequence[str]) -> list[Answer | str]:
         """Each line's bytes and echo, or the error message."""
