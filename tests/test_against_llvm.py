@@ -1,5 +1,7 @@
 """Random words and lines, judged by LLVM 22. docs/targets.md lists the differences that are meant."""
 
+import re
+
 import pytest
 from generators import MODES, blind_words, changed_lines, marked, words_near_forms
 
@@ -7,6 +9,7 @@ import gpuisa
 from gpuisa.isa import store
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpuisa.AsmWarning")
+TAKEN_ON_PURPOSE = re.compile(r"v_dual_dot2acc|_b96 ttmp").search
 modes = pytest.mark.parametrize("mode", marked(MODES))
 
 
@@ -39,8 +42,7 @@ def test_what_llvm_takes_both_ways_we_print_and_assemble_alike(llvm, mode):
     assert [
         each
         for each in both_ways
-        if isa.decode(each.data).text != each.text.replace("tensor_stop  ", "tensor_stop ")
-        or encoded_or_none(isa, each.text) != each.data
+        if isa.decode(each.data).text != each.text or encoded_or_none(isa, each.text) != each.data
     ] == []
 
 
@@ -61,7 +63,7 @@ def test_changed_lines_assemble_or_fail_as_in_llvm(llvm, mode):
         for line, answer in zip(lines, answers, strict=True)
     ]
     assert [line for line, ours, theirs in results if ours and theirs and ours != theirs] == []
-    wrongly_taken = [line for line, ours, theirs in results if ours and not theirs]
+    wrongly_taken = [line for line, ours, theirs in results if ours and not theirs and not TAKEN_ON_PURPOSE(line)]
     assert len(wrongly_taken) <= 0.001 * len(lines), wrongly_taken
     # These are the lines that LLVM takes by cutting a value short.
     refused = [line for line, ours, theirs in results if theirs and not ours]

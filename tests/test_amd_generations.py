@@ -43,6 +43,7 @@ def test_both_ways(target, data, text):
 @pytest.mark.parametrize(
     ("target", "text", "reason"),
     [
+        ("gfx1250", "v_dual_add_f64 v[8:9], v[2:3], v[0:1] :: v_dual_add_f32 v7, s0, v0", "different VGPR banks"),
         ("gfx90a", "v_add_f64 v[1:2], v[2:3], v[4:5]", "must start at an even register"),
         ("gfx90a", "v_mfma_f32_32x32x1f32 a[0:31], v0, v1, v[0:31]", "both must be VGPRs, or both AGPRs"),
         ("gfx90a", "v_mfma_f32_32x32x1f32 a[0:31], v0, v1, a[2:33]", "same registers as the addend"),

@@ -51,7 +51,10 @@ def _postorder(roots: Sequence[int], successors: Callable[[int], Iterable[int]])
 
 
 class Graph:
-    """`subroutines` are the addresses that a call may lead to, if they are known; a call elsewhere is then a jump."""
+    """`subroutines` are the addresses that a call may lead to, if they are known; a call elsewhere is then a jump.
+
+    A block also begins at each index in `cuts`.
+    """
 
     def __init__(
         self,
@@ -59,13 +62,14 @@ class Graph:
         facts: Sequence[Facts],
         indirect: Mapping[int, Sequence[int]],
         subroutines: Container[int] | None,
+        cuts: Iterable[int] = (),
     ) -> None:
         self._instructions, self._facts, self._indirect, self._subroutines = instructions, facts, indirect, subroutines
         self._addresses = [each.address for each in instructions]
         exits = {index: list(self._destinations(index)) for index, each in enumerate(facts) if each.flow != "next"}
         entries = [index for index, address in enumerate(self._addresses) if subroutines and address in subroutines]
         landings = (self.index_of(address) for addresses in exits.values() for address in addresses)
-        starts = sorted({0, len(facts), *entries, *(index + 1 for index in exits), *filter(None, landings)})
+        starts = sorted({0, len(facts), *cuts, *entries, *(index + 1 for index in exits), *filter(None, landings)})
         self.blocks = [Block(start, end) for start, end in pairwise(starts)]
         self._numbers = {block.start: number for number, block in enumerate(self.blocks)}
         for number, block in enumerate(self.blocks):

@@ -1,6 +1,6 @@
 """One kernel or function, with what the analyses have found out about it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from gpuisa import catalog
@@ -89,14 +89,21 @@ class Function:
 
     @cached_property
     def graph(self) -> Graph:
+        return self._graph_with(())
+
+    def _graph_with(self, cuts: Iterable[int]) -> Graph:
         subroutines = self.references.symbols if self.is_sass and self.owner else None
-        return Graph(self.instructions, self.facts, self.indirect_targets, subroutines)
+        return Graph(self.instructions, self.facts, self.indirect_targets, subroutines, cuts)
 
     @cached_property
     def live(self) -> list[int]:
         """The registers that are in use at each instruction: those whose value may yet be read, and those it writes."""
         stack_pointer = register_set("R1") * self.is_sass
-        return [each | stack_pointer for each in live_registers(self.graph, self.facts)]
+        # nvdisasm also ends a block before each instruction that the file marks.
+        marked = (*self.references.marked, *self.references.spills)
+        cuts = {index for address in marked if (index := self.graph.index_of(address))}
+        live = live_registers(self._graph_with(cuts) if cuts else self.graph, self.facts)
+        return [each | stack_pointer for each in live]
 
     @cached_property
     def resources(self) -> dict[str, int | None]:

@@ -8,6 +8,8 @@ from gpuisa.analysis.facts import Facts, Guard
 from gpuisa.analysis.flow import Graph
 
 _EVERY_REGISTER = -1
+_REACH = 5000
+"""How many instructions are searched for the readers of one value."""
 
 
 class Effect(NamedTuple):
@@ -89,6 +91,33 @@ class _Liveness:
         self._effects: dict[int, Effect] = {}
         self._summaries: dict[int, Effect] = {}
 
+    def _is_fresh(self, home: int, index: int) -> bool:
+        """Whether a write under a guard ends the old value's life: all that read it are under the same guard.
+
+        As in nvdisasm, a reader in the same block does not count as such.
+        """
+        blocks, own, budget = self._graph.blocks, self._facts[index], _REACH
+        assert own.guard
+        paths, seen = [(home, index + 1, own.writes, not own.writes & own.guard.register)], set()
+        for number, start, registers, is_guard_intact in paths:
+            block = blocks[number]
+            for at in range(start, block.end):
+                each = self._facts[at]
+                if each.reads & registers and not (is_guard_intact and each.guard == own.guard and number != home):
+                    return False
+                registers &= ~each.writes if at == index or not each.guard else registers
+                is_guard_intact &= not each.writes & own.guard.register
+                if not registers:
+                    break
+            else:
+                budget -= block.end - start
+                if budget < 0 or block.returns or self._facts[block.end - 1].flow == "call":
+                    return False
+                following = {(each, blocks[each].start, registers, is_guard_intact) for each in block.successors}
+                paths += following - seen
+                seen |= following
+        return True
+
     def _summarise(self, root: int) -> None:
         """What a subroutine writes is a result or dead, unless it saves it first, and so reads it."""
         numbers, writes = self._graph.routines[root], 0
@@ -98,7 +127,11 @@ class _Liveness:
             if block.callee in self._summaries:
                 reads, kills = self._summaries[block.callee]
                 steps[-1] = steps[-1]._replace(reads=steps[-1].reads | reads, writes=steps[-1].writes | kills)
-            self._effects[number], writes = _effect(steps), writes | _written(steps)
+            certain = [
+                each._replace(guard=None) if each.guard and each.writes and self._is_fresh(number, index) else each
+                for index, each in enumerate(steps, block.start)
+            ]
+            self._effects[number], writes = _effect(certain), writes | _written(steps)
         reads, kills = self._effects[root]
         self._summaries[root] = Effect(_solve(self._graph, numbers, self._effects, 0)[root] & ~kills | reads, writes)
 

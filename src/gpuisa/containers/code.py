@@ -15,6 +15,8 @@ class References(NamedTuple):
     """Where an indirect jump may go."""
     spills: Collection[int] = ()
     """The instructions that the compiler marked as spills or refills."""
+    marked: Collection[int] = ()
+    """Those that the whole warp or group runs together."""
 
 
 class Region(NamedTuple):

@@ -115,7 +115,8 @@ class Cubin:
         name = self.file.sections[section].name.removeprefix(CODE_PREFIX)
         jumps = branch_targets(self.words(name, "INDIRECT_BRANCH_TARGETS")) or ()
         targets = {offset: each for offset, _, each in jumps if each}
-        return References(self._subroutines.get(section, {}), relocations, targets, self._spills(name))
+        marked = (*self.words(name, "COOP_GROUP_INSTR_OFFSETS"), *self.words(name, "INT_WARP_WIDE_INSTR_OFFSETS"))
+        return References(self._subroutines.get(section, {}), relocations, targets, self._spills(name), marked)
 
     def words(self, function: str, attribute: str) -> tuple[int, ...]:
         data = b"".join(self._attributes(f".nv.info.{function}", NUMBERS[attribute]))

@@ -78,8 +78,8 @@ def _dual_banks(chip: Chip) -> Rule:
             (4, 4, 4 if is_long else 2), *map(ports, "xy", form.mnemonic.split(DUAL)), strict=True
         ):
             if first in operands and second in operands:
-                (_, row), (slot, (other, *_)) = operands[first], operands[second]
-                if any(each % banks == other % banks and not (chip.level > 12 and each == other) for each in row):
+                (_, row), (slot, other) = operands[first], operands[second]
+                if any(each % banks == other[0] % banks for each in row) and not (chip.level > 12 and row == other):
                     return Violation(
                         f"{first} and {second} must be in different VGPR banks: they must differ modulo {banks}",
                         slot,
