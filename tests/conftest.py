@@ -13,6 +13,7 @@ import gpuisa
 TESTS = Path(__file__).parent
 EXAMPLES = TESTS.parent / "examples"
 BUNDLE = EXAMPLES / "saxpy.bundle"
+HOSTILE = '"><img src=x onerror="window.broken=1"><script>window.broken=1</script>'
 
 
 def require(found, what):
@@ -145,3 +146,18 @@ def reader(nvdisasm):
         return done.stdout
 
     return lambda target: functools.partial(run, nvdisasm(target).program)
+
+
+@pytest.fixture
+def page():
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        sync_playwright = None
+    require(sync_playwright and shutil.which("chromium"), "Chromium, and playwright from the judges extra")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        errors = []
+        page.on("pageerror", errors.append)
+        yield page
+        assert not errors

@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import re
 
 import pytest
 from generators import MODES, blind_words, changed_lines, marked, words_near_forms
@@ -25,11 +26,11 @@ def test_source_gives_back_every_instruction(isa):
         source = instruction.source
         assert isa.encode(source) == instruction.bytes, source
         assert source.split()[0] == instruction.mnemonic
-        if source != instruction.text:
+        if source != re.sub(r"/\*.*?\*/", "", instruction.text):
             with contextlib.suppress(gpuisa.AsmError):
                 assert isa.encode(instruction.text) != instruction.bytes, f"{source} needs no suffix"
         decoded += not instruction.is_data
-    assert decoded > 10_000
+    assert decoded > 2 * len(list(isa._table.forms()))
 
 
 def test_every_bit_is_in_exactly_one_field(isa):

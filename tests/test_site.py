@@ -2,17 +2,14 @@
 
 import html
 import re
-import shutil
 import subprocess
 import sys
 from urllib.parse import unquote
 
 import pytest
-from conftest import require
+from conftest import HOSTILE
 
 from gpuisa.views.site.server import MOST_BYTES, application
-
-HOSTILE = '"><img src=x onerror="window.broken=1"><script>window.broken=1</script>'
 
 
 def broken_links(folder):
@@ -45,21 +42,6 @@ def server():
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         yield process.stdout.readline().strip()
         process.terminate()
-
-
-@pytest.fixture
-def page():
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        sync_playwright = None
-    require(sync_playwright and shutil.which("chromium"), "Chromium, and playwright from the judges extra")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        errors = []
-        page.on("pageerror", errors.append)
-        yield page
-        assert not errors
 
 
 @pytest.mark.parametrize("target", ["sm_13", "sm_100", "gfx900"])

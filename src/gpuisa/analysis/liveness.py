@@ -98,7 +98,8 @@ class _Liveness:
         """
         blocks, own, budget = self._graph.blocks, self._facts[index], _REACH
         assert own.guard
-        paths, seen = [(home, index + 1, own.writes, not own.writes & own.guard.register)], set()
+        paths = [(home, index + 1, own.writes, not own.writes & own.guard.register)]
+        seen = set(paths)
         for number, start, registers, is_guard_intact in paths:
             block = blocks[number]
             for at in range(start, block.end):

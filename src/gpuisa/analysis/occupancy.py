@@ -31,16 +31,18 @@ class _AmdChip(NamedTuple):
     granule: int
     lds: int
     """For four SIMDs."""
+    barriers: int = 16
+    """For four SIMDs too. A block of several waves takes one."""
 
 
 _AMD_CHIPS = {
     r"gfx950": _AmdChip(8, 512, 8, 160 * _KB),
     r"gfx90a|gfx94.|gfx9-4.*": _AmdChip(8, 512, 8, 64 * _KB),
     r"gfx[6-9].*": _AmdChip(10, 256, 4, 64 * _KB),
-    r"gfx101.|gfx10-1.*": _AmdChip(20, 512, 4, 128 * _KB),
+    r"gfx101.|gfx10-1.*": _AmdChip(20, 512, 4, 128 * _KB, 32),
     r"gfx125.": _AmdChip(16, 512, 8, 320 * _KB),
-    r"gfx110[01]|gfx1151|gfx120.": _AmdChip(16, 768, 12, 128 * _KB),
-    r"gfx1.*": _AmdChip(16, 512, 8, 128 * _KB),
+    r"gfx110[01]|gfx1151|gfx120.": _AmdChip(16, 768, 12, 128 * _KB, 32),
+    r"gfx1.*": _AmdChip(16, 512, 8, 128 * _KB, 32),
 }
 _SGPR_STEPS = {8: (80, 88, 100), 6: (48, 56, 64, 72, 80)}
 """By the first generation: the most SGPRs for 10 waves, for 9, and so on."""
@@ -55,8 +57,13 @@ def amd_occupancy(name: str, resources: Mapping[str, int | None], block_size: in
     if target.major < 10:
         steps = _SGPR_STEPS[8 if target.major >= 8 else 6]
         limits["sgprs"] = 10 - sum((resources["sgprs"] or 0) > each for each in steps)
+    waves = -(-block_size // wave)
+    blocks = {"block size": chip.waves * _SIMDS // waves}
+    if waves > 1:
+        blocks["block size"] = min(blocks["block size"], chip.barriers)
     if lds := resources["lds"]:
-        limits["lds"] = -(-(chip.lds // lds) * -(-block_size // wave) // _SIMDS)
+        blocks["lds"] = chip.lds // lds
+    limits |= {limit: -(-count * waves // _SIMDS) for limit, count in blocks.items()}
     return _lowest(chip.waves, limits, block_size)
 
 

@@ -161,8 +161,8 @@ function showBits(kernel, index) {
       else runs.push({ field: owners.get(bit), digits: String(digit(bit)) });
     }
     const cells = runs.map(({ field, digits }) => {
-      const label = !field || field.kind === "unused" ? "" : field.name.startsWith("bit") ? field.role : field.name;
-      const narrow = label.length > 2 * digits.length && digits.length < 3 ? " narrow" : "";
+      const label = !field || field.kind === "unused" ? "" : field.name.startsWith("bit") ? field.role.replace("operand", "op ") : field.name;
+      const narrow = label.length > 2 * digits.length && digits.length < 4 ? " narrow" : "";
       return make("span", { class: (field?.colour ?? "unused") + narrow, style: `--n:${digits.length}`, title: label }, make("b", {}, label), make("i", {}, digits));
     });
     rows.push(make("div", { class: "ruler", "aria-hidden": true }, marks), make("div", { class: "row" }, cells));
