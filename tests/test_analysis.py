@@ -6,13 +6,13 @@ import re
 import zipfile
 
 import pytest
-from conftest import BUNDLE, EXAMPLES, HOSTILE, TESTS
+from conftest import BUNDLE, HOSTILE, TESTS
+from samples import FILL, SCALE
 
 import gpuisa
 from gpuisa.analysis.alignment import aligned
 from gpuisa.analysis.occupancy import nvidia_occupancy
 
-FILL, SCALE = ((EXAMPLES / name).read_text() for name in ("fill.s", "scale.sass.s"))
 NEST = """
     s_mov_b32 s4, 3
 outer:

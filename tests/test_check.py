@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from conftest import BUNDLE, EXAMPLES
+from conftest import BUNDLE
+from samples import FILL, SCALE
 
 import gpuisa
 from gpuisa.analysis.check import findings
@@ -14,7 +15,6 @@ from gpuisa.containers.code import Region
 from gpuisa.program.build import build
 
 LOAD = "global_load_dword v{}, v[8:9], off"
-FILL, SCALE = ((EXAMPLES / name).read_text() for name in ("fill.s", "scale.sass.s"))
 
 
 def found(target, *lines):
@@ -52,6 +52,7 @@ def sass(line, waits="------", read="-", write="-"):
         ("gfx1200", ["s_load_b32 s0, s[2:3], 0"], "s_wait_kmcnt 0", "s_wait_dscnt 0", "v_mov_b32 v2, s0"),
         ("sm_80", [sass("LDS.64 R4, [R2]", write=1)], sass("NOP", "-1----"), sass("NOP", "0-----"), sass("MOV R6, R5")),
         ("sm_90", [sass("STS [R2], R4", read=3)], sass("NOP", "---3--"), sass("NOP"), sass("MOV R4, RZ")),
+        ("sm_90", [sass("STL [R1], R4", read=3)], sass("NOP", "---3--"), sass("NOP"), sass("LDL R4, [R1+0x8]")),
         ("sm_52", [sass("LDG R4, [R2]", write=0)], sass("NOP", "0-----"), sass("NOP"), sass("MOV R6, R4")),
     ],
 )

@@ -1,42 +1,20 @@
 import random
 import re
-import struct
-import zlib
 from pathlib import Path
 
 import pytest
 from conftest import BUNDLE, EXAMPLES, require
+from samples import ENTRIES, GFX900, plain_bundle, zlib_bundle
 
 import gpuisa
-from gpuisa.containers import amd_target, bundle
+from gpuisa.containers import amd_target
 
 NAMES = ["saxpy", "_Z8row_sumsjPKfPf"]
 FOUND = [(target, name) for target in ("gfx1100", "gfx900") for name in NAMES]
-ENTRIES = [(name, bytes(data)) for name, data in bundle.entries(memoryview(BUNDLE.read_bytes()))]
-GFX900 = ENTRIES[2][1]
 
 
 def found(source):
     return [(kernel.target, kernel.name) for kernel in gpuisa.open(source).kernels]
-
-
-def plain_bundle(entries=ENTRIES):
-    offset = 32 + sum(24 + len(name) for name, _ in entries)
-    index = b""
-    for name, data in entries:
-        index += struct.pack("<QQQ", offset, len(data), len(name)) + name.encode()
-        offset += len(data)
-    return bundle.BUNDLE_MAGIC + struct.pack("<Q", len(entries)) + index + b"".join(data for _, data in entries)
-
-
-def zlib_bundle(version):
-    packed, size = zlib.compress(plain_bundle()), len(plain_bundle())
-    sizes = {
-        1: struct.pack("<I", size),
-        2: struct.pack("<II", len(packed) + 24, size),
-        3: struct.pack("<QQ", len(packed) + 32, size),
-    }
-    return b"CCOB" + struct.pack("<HH", version, 0) + sizes[version] + bytes(8) + packed
 
 
 def test_a_kernel():

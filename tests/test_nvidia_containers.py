@@ -1,26 +1,18 @@
 import json
 import re
 import shutil
-import struct
 import subprocess
 from pathlib import Path
 
 import lz4.block
 import pytest
 from conftest import require
+from samples import fatbin_of
 
 import gpuisa
 from gpuisa.containers import fatbin
 
 PTX = Path(__file__).with_name("kernels.ptx")
-
-
-def fatbin_of(*entries):
-    body = b""
-    for kind, number, flags, stored, size in entries:
-        padded = stored + bytes(-len(stored) % 8)
-        body += struct.pack("<H2xIQI8xI8xQ8xQ", kind, 64, len(padded), len(stored), number, flags, size) + padded
-    return struct.pack("<4sHHQ", fatbin.MAGIC, 1, 16, len(body)) + body
 
 
 def test_ptx_is_listed_as_such(cli):

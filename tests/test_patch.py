@@ -6,12 +6,12 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import BUNDLE, EXAMPLES, require
+from conftest import BUNDLE, require
+from samples import SCALE
 from test_source import OBJECTS, source_of
 
 import gpuisa
 
-SCALE = (EXAMPLES / "scale.sass.s").read_text()
 HOST = r"""
 #include <stdio.h>
 __asm__(".section .%(name)s, \"a\"\n.p2align 12\nfirst: .incbin \"%(file)s\"\n"

@@ -3,6 +3,7 @@ import random
 import struct
 
 import pytest
+from samples import LOOP, TEXT_CUBIN, elf32
 
 import gpuisa
 from gpuisa.engine import native
@@ -195,16 +196,6 @@ def test_a_long_instruction_at_an_odd_word_is_warned_of(cli):
     assert "cannot run at 0x4" in cli("asm", "--raw", "-t", "sm_10", "-", text="MOV32 R1, R2\nRET").err
 
 
-LOOP = "1100e804 10008008 203f8205 0fffffff 10001003 00000280 30000003 00000780"
-TEXT_CUBIN = "architecture {sm_11}\nabiversion {1}\nconsts {\n\tname = table\n\tmem {\n\t\t0x1 0x2\n\t}\n}\n" + "".join(
-    f"code {{\n\tname = {name}\n\tlmem = 0\n\tsmem = 24\n\treg = 3\n\tbincode {{\n\t\t{words}\n\t}}\n}}\n"
-    for name, words in (
-        ("first", "0x861ffe03 0000000000"),
-        ("_Z4loopi", " ".join(f"0x{each}" for each in LOOP.split())),
-    )
-)
-
-
 def test_a_text_cubin(cli):
     first, loop = gpuisa.open(TEXT_CUBIN.encode()).kernels
     assert (loop.demangled, loop.target, loop.code) == ("loop(int)", "sm_11", code(LOOP))
@@ -230,20 +221,6 @@ def test_a_text_cubin(cli):
 def test_a_damaged_text_cubin(text, message):
     with pytest.raises(gpuisa.FormatError, match=message):
         assert gpuisa.open(text.encode()).kernels
-
-
-def elf32(machine, abi, flags, sections):
-    """`sections` are (name, type, info, contents); the first is the symbol table, if any, and takes its names along."""
-    names = b"\0" + b"".join(name + b"\0" for name, *_ in sections)
-    body, table = b"", bytes(40)
-    for name, kind, info, data in [*sections, (b"", 3, 0, names)]:
-        table += struct.pack(
-            "<10I", names.index(name), kind, 0, 0, 52 + len(body), len(data), len(sections) + 1, info, 1, 0
-        )
-        body += data
-    counts = 52, 0, 0, 40, len(sections) + 2, len(sections) + 1
-    identity = b"\x7fELF\x01\x01\x01" + bytes([0x33 * bool(abi), abi]) + bytes(7)
-    return identity + struct.pack("<HH5I6H", 2, machine, 1, 0, 0, 52 + len(body), flags, *counts) + body + table
 
 
 def test_old_elf_cubins_and_the_programs_that_embed_them():

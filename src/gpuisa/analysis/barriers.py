@@ -55,6 +55,14 @@ def _queue(mnemonic: str, is_source: bool) -> str:
     return next((name for name, pattern in queues.items() if re.fullmatch(pattern, mnemonic)), mnemonic)
 
 
+@cache
+def _writes_late_enough(mnemonic: str, earlier: str, is_source: bool) -> bool:
+    """Whether it may overwrite a register of an earlier instruction without a wait, as the compiler has it do."""
+    if is_source and mnemonic == "SHFL":
+        return _queue(earlier, True) == "memory"
+    return _queue(mnemonic, False) == _queue(earlier, False) and not earlier.startswith("ST")
+
+
 class Pending(NamedTuple):
     origin: int
     is_source: bool
@@ -111,7 +119,7 @@ class Barriers(Tracker[Pending]):
             held = other.reads & ~_NOT_HELD if each.is_source else other.writes & ~_CONVERGENCE
             if not held & (facts.reads | facts.writes) or (each.guard and each.guard.opposite == facts.guard):
                 continue
-            is_behind = _queue(facts.mnemonic, each.is_source) == _queue(other.mnemonic, each.is_source)
+            is_behind = _writes_late_enough(facts.mnemonic, other.mnemonic, each.is_source)
             reads, writes = held & facts.reads * (not each.is_source), held & facts.writes * (not is_behind)
             if (reads or writes) and not each.barriers and not _is_always_late(other.mnemonic, each.is_source):
                 del state[each]

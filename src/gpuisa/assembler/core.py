@@ -23,7 +23,6 @@ from gpuisa.engine.recipes import Recipes
 from gpuisa.engine.spelling import nearest
 from gpuisa.errors import AsmError
 
-MAX_SECTION_SIZE = 1 << 30
 MAX_ERRORS_IN_EXPANSIONS = 100
 VERBATIM = "|"
 
@@ -357,9 +356,9 @@ class Assembler:
             if any(data):
                 raise Mismatch(f"section {section.name} takes no room in the file, and can hold only zeros")
             section.start += size
-        elif len(section.data) + size > MAX_SECTION_SIZE:
-            raise Runaway(f"section {section.name} would be larger than {MAX_SECTION_SIZE:,} bytes")
         else:
+            if times > 1:
+                self.stack.fill(size)
             section.data += data * times
         self.scope.address = section.end
 

@@ -10,6 +10,7 @@ MAX_NESTING = 100
 MAX_EXPANDED_LINES = 5_000_000
 MAX_EXPANDED_CHARACTERS = 1 << 28
 MAX_LINE_LENGTH = 1 << 20
+MAX_FILLING = 200 << 20
 _EXPANSION_COST = 10  # in lines, so that calls of a short macro reach the limit about as soon
 _ENOUGH_TO_PROJECT = 200_000
 _LONGEST_CHAIN = 12
@@ -80,7 +81,7 @@ class Body(NamedTuple):
 class Stack:
     def __init__(self) -> None:
         self.frames: list[Frame] = []
-        self._lines = self._characters = 0
+        self._lines = self._characters = self._filling = 0
 
     def push(self, frame: Frame, title: str, caller: Place | None = None) -> None:
         """`caller` is the line that it stands for, if that is not the one last read."""
@@ -104,6 +105,11 @@ class Stack:
             raise Runaway(f"{what} {MAX_EXPANDED_LINES:,} lines", place)
         if self._characters > MAX_EXPANDED_CHARACTERS:
             raise Runaway(f"{what} {MAX_EXPANDED_CHARACTERS:,} characters", place)
+
+    def fill(self, size: int) -> None:
+        self._filling += size
+        if self._filling > MAX_FILLING:
+            raise Runaway(f"padding and repeated data would be larger than {MAX_FILLING:,} bytes")
 
     def _projected(self) -> int:
         """What the outermost repetition will come to, if it goes on as it began."""

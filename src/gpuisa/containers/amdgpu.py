@@ -9,7 +9,7 @@ from typing import Any
 from gpuisa.containers import descriptor, elf
 from gpuisa.containers.amd_target import AmdTarget, target_name
 from gpuisa.containers.code import Region
-from gpuisa.containers.reading import part
+from gpuisa.containers.reading import check_overlap, part
 from gpuisa.errors import FormatError
 
 EM_AMDGPU = 224
@@ -73,7 +73,9 @@ class CodeObject:
     @cached_property
     def regions(self) -> list[Region]:
         executable = (index for index, each in enumerate(self.elf.sections) if each.flags & elf.SHF_EXECINSTR)
-        return [region for index in executable for region in self.regions_of(index)]
+        regions = [region for index in executable for region in self.regions_of(index)]
+        check_overlap((len(each.code) for each in regions), len(self.contents), "its kernels")
+        return regions
 
     def regions_of(self, section: int) -> Iterator[Region]:
         return self._carve(self.elf.sections[section], self._entries.get(section, []))
@@ -111,7 +113,8 @@ class CodeObject:
 
     def name_of(self, address: int) -> str:
         """The symbol that an address lies in, with its offset; else its section."""
-        symbols = self._by_address[: bisect.bisect(self._by_address, address, key=lambda each: each.value)][-1:]
+        after = bisect.bisect(self._by_address, address, key=lambda each: each.value)
+        symbols = self._by_address[max(after - 1, 0) : after]
         names = (f"{each.name}+{address - each.value}" for each in symbols if address < each.value + each.size)
         sections = (each.name for each in self.elf.sections if each.address and 0 <= address - each.address < each.size)
         return next(names, "") or next(sections, "")

@@ -1,10 +1,10 @@
 """Clang's offload containers: bundles, plain and compressed, and the newer offload binaries."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from gpuisa.containers.compression import compress, unpack_stream
-from gpuisa.containers.reading import aligned, in_a_row, part, unpack
+from gpuisa.containers.reading import aligned, part, unpack
 from gpuisa.errors import FormatError
 
 BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
@@ -29,10 +29,6 @@ def read_one(data: memoryview, place: int = 0) -> tuple[list[Entry], int]:
     return (
         _compressed if start.startswith(COMPRESSED_MAGIC) else _binary if start.startswith(BINARY_MAGIC) else _plain
     )(data)
-
-
-def entries(data: memoryview) -> Iterator[Entry]:
-    return (entry for _, _, each in in_a_row(data, read_one) for entry in each)
 
 
 def _plain(data: memoryview) -> tuple[list[Entry], int]:

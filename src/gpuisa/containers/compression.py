@@ -6,6 +6,7 @@ from typing import Any
 from gpuisa.errors import FormatError
 
 MAX_UNPACKED = 1 << 32
+_ALWAYS_UNPACKED, MAX_RATIO = 1 << 27, 1000
 _MAX_LZ4_BLOCK = (1 << 31) - 1
 _BEST_LZ4_RATIO = 256
 
@@ -63,7 +64,7 @@ def unpack_block(data: memoryview, size: int) -> bytes:
 
 def unpack_stream(method: str, data: memoryview, size: int) -> tuple[bytes, int]:
     """The `size` bytes of a zlib or zstd stream, and how many bytes of `data` it took."""
-    _check_size(size, MAX_UNPACKED)
+    _check_size(size, min(MAX_UNPACKED, max(_ALWAYS_UNPACKED, MAX_RATIO * len(data))))
     decompressor, failure = _decompressor(method)
     try:
         result = decompressor.decompress(data, size + 1)

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpuisa.containers.reading import aligned, part, string_at, unpack
+from gpuisa.containers.reading import aligned, check_overlap, part, strings_at, unpack
 from gpuisa.errors import FormatError
 
 MAGIC = b"\x7fELF"
@@ -75,6 +75,10 @@ class Elf:
         if order != 1 or data[4] not in _CLASSES:
             raise FormatError("only little-endian ELF files of 32 or 64 bits are supported")
         self.sections = self._read_sections(start, stride, count, names) if start else []
+        stored = (
+            each.size for each in self.sections if each.type != SHT_NOBITS and each.offset + each.size <= len(data)
+        )
+        check_overlap(stored, len(data), "its sections")
 
     def _read_sections(self, start: int, stride: int, count: int, names: int) -> list[Section]:
         if stride != struct.calcsize(self._layouts.section):
@@ -88,7 +92,8 @@ class Elf:
         if names >= len(rows):
             raise FormatError("damaged ELF: the section names are missing")
         strings = bytes(self.contents(Section("the section names", *rows[names][1:])))
-        return [Section(string_at(strings, row[0]), *row[1:]) for row in rows]
+        titles = strings_at(strings, [row[0] for row in rows])
+        return [Section(title, *row[1:]) for title, row in zip(titles, rows, strict=True)]
 
     def contents(self, section: Section) -> memoryview:
         if section.type == SHT_NOBITS:
@@ -107,10 +112,12 @@ class Elf:
         if table.link >= len(self.sections) or table.size % struct.calcsize(self._layouts.symbol):
             raise FormatError("damaged ELF: the symbol table is malformed")
         strings = bytes(self.contents(self.sections[table.link]))
-        rows = struct.iter_unpack(self._layouts.symbol, self.contents(table))
+        stored = struct.iter_unpack(self._layouts.symbol, self.contents(table))
+        rows = list(stored if self.is_wide else map(_WIDE_ORDER, stored))
+        names = strings_at(strings, [row[0] for row in rows])
         return [
-            Symbol(string_at(strings, name), info & 15, info >> 4, other, section, value, size)
-            for name, info, other, section, value, size in (rows if self.is_wide else map(_WIDE_ORDER, rows))
+            Symbol(name, info & 15, info >> 4, other, section, value, size)
+            for name, (_, info, other, section, value, size) in zip(names, rows, strict=True)
         ]
 
     def relocations(self, section: Section) -> Iterator[Relocation]:

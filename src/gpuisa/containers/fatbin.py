@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpuisa.containers.compression import compress, unpack_block, unpack_stream
-from gpuisa.containers.reading import aligned, in_a_row, part, unpack
+from gpuisa.containers.reading import aligned, part, unpack
 from gpuisa.errors import FormatError
 
 MAGIC = b"\x50\xed\x55\xba"
@@ -44,10 +44,6 @@ def read_one(data: memoryview, place: int = 0) -> tuple[Iterator[Entry], int]:
     if magic != MAGIC or header_size < 16:
         raise FormatError(f"damaged fatbin: unexpected data at byte {place}")
     return _entries(part(data, header_size, size, "the fatbin")), header_size + size
-
-
-def entries(data: memoryview) -> Iterator[Entry]:
-    return (entry for _, _, each in in_a_row(data, read_one) for entry in each)
 
 
 def rewritten(data: memoryview, contents: Sequence[bytes | None], effort: int) -> bytes:

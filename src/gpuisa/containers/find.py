@@ -1,14 +1,15 @@
 """Finding the GPU objects in any file, however they are wrapped."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple, cast
 
 from gpuisa.containers import amdgpu, archive, bundle, cubin, elf, fatbin, textcubin
 from gpuisa.containers.code import GpuObject, Region
 from gpuisa.errors import FormatError
 
-MAX_NESTING = 8
+MAX_NESTING, MAX_FAILURES = 8, 20
 _OFFLOAD_SECTIONS = (".hip_fatbin", ".nv_fatbin", "__nv_relfatbin", ".llvm.offloading", bundle.BUNDLE_MAGIC.decode())
 _DATA_SECTIONS = (".rodata", ".data")
 _EMBEDDED_TEXT = rb"architecture \{sm_1\d\}\s+abiversion[^\0]*"
@@ -74,12 +75,11 @@ class Damaged:
     resources = metadata = features
 
 
-def gpu_objects(data: memoryview, depth: int = 0) -> Iterator[GpuObject]:
+def gpu_objects(data: memoryview, depth: int = 0, is_unpacked: bool = False) -> Iterator[GpuObject]:
     """Members that are none of our formats, such as bitcode and host code, are passed over."""
     if depth > MAX_NESTING:
         raise FormatError(f"containers are nested more than {MAX_NESTING} deep")
     start = bytes(data[:32])
-    members: Iterator[memoryview] = iter(())
     if start.startswith(elf.MAGIC):
         file = elf.Elf(data)
         if file.machine == amdgpu.EM_AMDGPU and file.is_wide:
@@ -87,21 +87,58 @@ def gpu_objects(data: memoryview, depth: int = 0) -> Iterator[GpuObject]:
         elif file.machine == cubin.EM_CUDA:
             yield cubin.Cubin(lambda: data)
         else:
-            members = (each.data for each in host_members(file))
+            yield from _within((each.data for each in host_members(file)), len(data), depth, is_unpacked)
     elif textcubin.START.match(data[:256]):
         yield textcubin.TextCubin(data)
-    elif start.startswith(fatbin.MAGIC):
-        for entry in fatbin.entries(data):
-            if entry.kind == fatbin.CUBIN:
-                yield cubin.Cubin(entry.contents, entry.target)
-            elif entry.kind == fatbin.PTX:
-                yield cubin.Ptx(entry)
     elif start.startswith(archive.MAGIC):
-        members = archive.members(data)
-    elif start.startswith(bundle.MAGICS):
-        members = (contents for _, contents in bundle.entries(data))
+        yield from _within(archive.members(data), len(data), depth, is_unpacked)
+    elif start.startswith((fatbin.MAGIC, *bundle.MAGICS)):
+        yield from _row(data, depth, is_unpacked)
+
+
+def _within(members: Iterable[memoryview], room: int, depth: int, is_unpacked: bool) -> Iterator[GpuObject]:
     for member in members:
+        # Otherwise a few levels of them could stand for any number of objects.
+        if (room := room - len(member)) < 0:
+            raise FormatError("damaged file: its members overlap")
         try:
-            yield from gpu_objects(member, depth + 1)
+            yield from gpu_objects(member, depth + 1, is_unpacked)
         except FormatError as error:
             yield cast(GpuObject, Damaged(error))
+
+
+def _row(data: memoryview, depth: int, is_unpacked: bool) -> Iterator[GpuObject]:
+    """Fatbins or bundles, as a linker leaves them. After a damaged one, the next is found by its magic."""
+    is_fatbin, offset, failures = data[:4] == fatbin.MAGIC, 0, 0
+    magics = re.compile(b"|".join(map(re.escape, [fatbin.MAGIC] if is_fatbin else bundle.MAGICS)))
+    while found := re.compile(rb"[^\0]").search(data, offset):
+        start = found.start()
+        try:
+            size = yield from (_fatbin if is_fatbin else partial(_bundle, depth, is_unpacked))(data[start:], start)
+            offset = start + size
+        except FormatError as error:
+            if (failures := failures + 1) > MAX_FAILURES:
+                raise FormatError(f"more than {MAX_FAILURES} containers are damaged, and the rest is left") from None
+            yield cast(GpuObject, Damaged(error))
+            offset = following.start() if (following := magics.search(data, start + 1)) else len(data)
+
+
+def _fatbin(data: memoryview, place: int) -> Generator[GpuObject, None, int]:
+    entries, size = fatbin.read_one(data, place)
+    for entry in entries:
+        if entry.kind == fatbin.CUBIN:
+            yield cubin.Cubin(entry.contents, entry.target)
+        elif entry.kind == fatbin.PTX:
+            yield cubin.Ptx(entry)
+    return size
+
+
+def _bundle(depth: int, is_unpacked: bool, data: memoryview, place: int) -> Generator[GpuObject, None, int]:
+    is_packed = data[:4] == bundle.COMPRESSED_MAGIC
+    if is_packed and is_unpacked:
+        raise FormatError("a compressed bundle holds another")
+    entries, size = bundle.read_one(data, place)
+    members = [contents for _, contents in entries]
+    room = len(cast(bytes, members[0].obj)) if is_packed and members else size
+    yield from _within(members, room, depth, is_unpacked or is_packed)
+    return size

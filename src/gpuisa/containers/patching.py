@@ -1,6 +1,7 @@
 """Putting objects back into the file that they came from. They are numbered in the order of `find.gpu_objects`."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from gpuisa.containers import amdgpu, archive, bundle, cubin, elf, fatbin, find, textcubin
@@ -56,7 +57,13 @@ class Patcher:
         return self._replacements.get(self._count)
 
     def patch(self, data: memoryview) -> Patched | None:
-        """None if nothing in it changes."""
+        """None if nothing in it changes. A damaged object is refused: the numbers after it could not be trusted."""
+        for each in islice(find.gpu_objects(data), max(self._replacements, default=0)):
+            if isinstance(each, find.Damaged):
+                raise each.error
+        return self._patch(data)
+
+    def _patch(self, data: memoryview) -> Patched | None:
         start = bytes(data[:32])
         if self._count >= max(self._replacements, default=0):
             return None
@@ -72,8 +79,7 @@ class Patcher:
         return _replaced(_laid_out(data, changes)[0]) if any(each.make for each in changes) else None
 
     def _members(self, members: Iterable[memoryview]) -> list[bytes | None]:
-        """A damaged one raises its error: numbers after it could not be trusted."""
-        return [patched and patched.whole() for patched in map(self.patch, members)]
+        return [patched and patched.whole() for patched in map(self._patch, members)]
 
     def _row(self, data: memoryview) -> Iterator[_Change]:
         magic = bytes(data[:32])
@@ -108,7 +114,7 @@ class Patcher:
         return Patched(file.data, size, splices) if splices else None
 
     def _leaf(self, data: memoryview) -> Callable[[int], bytes] | None:
-        patched = self.patch(data)
+        patched = self._patch(data)
         return (lambda _: patched.whole()) if patched else None
 
 

@@ -2,12 +2,13 @@
 
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from gpuisa.errors import FormatError
 
 Item = TypeVar("Item")
+MAX_OVERLAP = 64
 
 
 def part(data: memoryview, offset: int, size: int, what: str) -> memoryview:
@@ -32,9 +33,20 @@ def in_a_row(data: memoryview, read: Callable[[memoryview, int], tuple[Item, int
         offset = found.start() + size
 
 
-def string_at(table: bytes, offset: int) -> str:
-    end = table.find(0, offset)
-    return table[offset : end if end >= 0 else None].decode(errors="replace")
+def check_overlap(sizes: Iterable[int], room: int, what: str) -> None:
+    """Parts that share their bytes again and again would make work out of all proportion to the file."""
+    if sum(sizes) > MAX_OVERLAP * room:
+        raise FormatError(f"damaged file: {what} cover the same bytes more than {MAX_OVERLAP} times")
+
+
+def strings_at(table: bytes, offsets: Sequence[int]) -> list[str]:
+    strings, room = [], MAX_OVERLAP * (len(table) + len(offsets))
+    for offset in offsets:
+        end = table.find(0, offset)
+        strings.append(table[offset : end if end >= 0 else None].decode(errors="replace"))
+        if (room := room - len(strings[-1])) < 0:
+            raise FormatError(f"damaged file: its names cover the same bytes more than {MAX_OVERLAP} times")
+    return strings
 
 
 def aligned(offset: int, alignment: int) -> int:

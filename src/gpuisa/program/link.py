@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 
 from gpuisa.assembler.core import Assembler
-from gpuisa.assembler.lines import Place
+from gpuisa.assembler.lines import MAX_FILLING, Place
 from gpuisa.assembler.program import TEMPORARY, Reference, Section
 from gpuisa.containers import elf
 from gpuisa.containers.amdgpu import EM_AMDGPU
@@ -13,7 +13,7 @@ from gpuisa.engine.expressions import Value
 from gpuisa.errors import FormatError
 from gpuisa.program import tables
 from gpuisa.program.placement import make_room
-from gpuisa.program.plan import MAX_FILE_SIZE, SIZE_SUFFIX, Plan, PlannedSection, PlannedSymbol
+from gpuisa.program.plan import SIZE_SUFFIX, Plan, PlannedSection, PlannedSymbol
 from gpuisa.program.relocations import ABS64, RELATIVE64, Entry, Kind, classified, filled
 
 GOT = ".got"
@@ -72,8 +72,9 @@ class Linker:
         headers = Headers(plan.header, [each.header for each in plan.sections], plan.segments)
         pieces = [*plan.fillers, *((each.header.offset, self._contents(each, names)) for each in plan.sections[1:])]
         pieces = [(offset, data) for offset, data in (*pieces, *headers.pieces()) if data]
-        if (size := max(offset + len(data) for offset, data in pieces)) > MAX_FILE_SIZE:
-            raise FormatError(f"the file would be larger than {MAX_FILE_SIZE:,} bytes")
+        size = max(offset + len(data) for offset, data in pieces)
+        if size - sum(len(data) for _, data in pieces) > MAX_FILLING:
+            raise FormatError(f"the gaps between sections would be larger than {MAX_FILLING:,} bytes")
         file = bytearray(size)
         for offset, data in pieces:
             file[offset : offset + len(data)] = data
