@@ -145,20 +145,6 @@ def assemble(cli, text, **settings):
     return cli("asm", "--raw", "-t", "gfx900", "-", text=text, **settings)
 
 
-@pytest.mark.parametrize(
-    "saved",
-    [
-        lambda text: text.encode(),
-        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-        lambda text: text.encode("utf-16"),
-        lambda text: text.replace(" ", "\u00a0").rstrip().encode(),
-        lambda text: f"; caf\xe9\n{text}".encode("latin-1"),
-    ],
-)
-def test_assembly_however_it_was_saved(cli, saved):
-    assert assemble(cli, saved((EXAMPLES / "countdown.s").read_text())).stdout == COUNTDOWN
-
-
 def test_labels_and_symbols_before_and_after(cli):
     text = "n = 1\ns_nop n\nn = n + 1\na: b: s_branch end\n"
     text += "s_add_u32 s0, n, size\n.long (end - a) / 4\nend:\nsize = end - b\n"

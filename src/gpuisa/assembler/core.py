@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -270,11 +270,7 @@ class Assembler:
             raise Mismatch(f"section {section.name} takes no room in the file, and cannot hold code")
         if self.aliases and self.table.has_expressions:
             code = SymbolicEncoder.with_registers(code, self.aliases)
-        try:
-            encoded = (bundler or self.encoder).encode(code, scope)
-        except AsmError:
-            scope.warnings.clear()
-            raise
+        code, encoded = self._in_any_case(bundler or self.encoder, code)
         is_special = encoded.guessed or scope.warnings or self.table.trusts_pasted_hex or self.options.is_traced
         if is_special:
             encoded = self._reviewed(encoded, code, self.place)
@@ -288,6 +284,21 @@ class Assembler:
             self._known[line] = encoded
         section.data += encoded.data
         self.instructions.append(encoded)
+
+    def _in_any_case(self, encoder: Bundler | Encoder, code: str) -> tuple[str, Encoded]:
+        address = self.scope.address
+        try:
+            return code, encoder.encode(code, self.scope)
+        except AsmError:
+            from gpuisa.assembler.casing import recased
+
+            self.scope.warnings.clear()
+            if (other := recased(self.table, code, self.scope.symbols)) != code:
+                self.scope.address = address
+                with suppress(AsmError):
+                    return other, encoder.encode(other, self.scope)
+            self.scope.warnings.clear()
+            raise
 
     def _reviewed(self, encoded: Encoded, code: str, place: Place, scope: FinalScope | None = None) -> Encoded:
         """With what pasted hex adds to the text. Warnings are given at the first reading only."""

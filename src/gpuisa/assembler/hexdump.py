@@ -16,6 +16,8 @@ def parse_hex(text: str, table: Table | None = None) -> bytes:
     >>> parse_hex("C0140141 00000065") == parse_hex("[0x41,0x01,0x14,0xc0,0x65,0,0,0]") == parse_hex("410114c065000000")
     True
     """
+    if unknown := re.search(r"; *encoding: *\[[^]]*\b[A-D]\b.*", text):
+        raise FormatError(f"'{unknown[0]}' leaves bytes to a fixup; assemble the text instead")
     if code := b"".join(each.data for each in listed(text.splitlines())):
         return code
     tokens = re.findall(r"[^\s,\[\]{}\"']+", re.sub(r"(#|//|;).*", "", text).replace("\\x", " 0x"))

@@ -13,6 +13,26 @@ _COMMENTED_ADDRESS = r"/\*([0-9a-fA-F]{4,16})\*/"
 _LABEL = r"^\s*([\w.$]+):(?:\s|$)"
 
 
+_HEADINGS = {
+    "file format elf": r"\S.*:\s+file format elf\S+|Disassembly of section \S+:",
+    "Function : ": r"Fatbin elf code:|={16}|(arch|code version|host|compile_size|producer|identifier) = .*|compressed"
+    r"|\s+code for sm_\w+|\s+\.headerflags\s.*|\s+\.{10,}",
+    ".elftype": r"\s+\.(elftype|headerflags|sectionflags|sectioninfo|other|section\s+\.text\.\S+)(\s.*)?",
+}
+"""What llvm-objdump, cuobjdump and nvdisasm print around code, by a mark of each."""
+_FUNCTION = r"(?m)^\s+Function : (\S+)[ \t]*$|^(?:[0-9a-f]{16} )?<(\S+)>:$"
+
+
+def without_headings(text: str) -> str:
+    """A whole pasted listing as bare code. Lines keep their numbers."""
+    patterns = [pattern for mark, pattern in _HEADINGS.items() if mark in text]
+    # NVIDIA's addresses begin anew in each function, so a second one is left to be refused.
+    if not patterns or text.count("Function : ") > 1 or text.count(".section\t.text.") > 1:
+        return text
+    text = re.sub(rf"(?m)^(?:{'|'.join(patterns)})[ \t]*$".replace(r"\s", r"[ \t]"), "", text)
+    return re.sub(_FUNCTION.replace(r"\s", r"[ \t]"), lambda found: f'"{found[1] or found[2]}":', text)
+
+
 class Listed(NamedTuple):
     line: int
     address: int | None

@@ -12,6 +12,7 @@ from gpuisa.assembler.core import Assembler, Options
 from gpuisa.assembler.data import Data
 from gpuisa.assembler.debugging import add_debugging_directives
 from gpuisa.assembler.declarations import Declarations
+from gpuisa.assembler.listings import without_headings
 from gpuisa.assembler.macros import Macros
 from gpuisa.assembler.nvidia import NvidiaDirectives
 from gpuisa.containers.amd_target import MODES
@@ -62,7 +63,8 @@ class Reading:
             message = f"this source has format version {version[1]}, and needs a newer gpuisa"
             assembler.fail(AsmError(message, request.text.partition("\n")[0], version.start(1) + 1, 1, request.file))
             return
-        assembler.include(request.file or "<text>", request.text)
+        text = without_headings(request.text) if request.options.is_bare else request.text
+        assembler.include(request.file or "<text>", text)
         assembler.run()
 
     def _target(self, text: str) -> None:
