@@ -24,7 +24,7 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --editable '.[judges]'
 	$(BIN)/python -m compileall -q src
-	$(BIN)/python benchmarks/listing.py
+	$(BIN)/python benchmarks/speed.py
 
 # Needs Debian's clang-22, clang-tools-22 and lld-22. The result is committed, so that the demo needs neither.
 example:

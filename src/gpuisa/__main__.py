@@ -1,6 +1,4 @@
-import sys
-
-from gpuisa.cli import main
+from gpuisa.cli import script
 
 if __name__ == "__main__":
-    sys.exit(main())
+    script()

@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from gpuisa.catalog import BytesLike, target
 from gpuisa.containers.code import GpuObject, Region
-from gpuisa.containers.cubin import Ptx
-from gpuisa.containers.find import Damaged, check_format, gpu_objects
 from gpuisa.errors import Error, FormatError
 from gpuisa.instruction import Instruction
 from gpuisa.output import is_same_file, whole_file
@@ -125,6 +123,8 @@ class Binary:
             self._check()
 
     def _check(self) -> None:
+        from gpuisa.containers.find import Damaged, check_format  # bare code is listed sooner without them
+
         check_format(memoryview(self._data))
         problem = FormatError("it holds no GPU machine code that gpuisa can read")
         for number, each in enumerate(self._objects()):
@@ -134,6 +134,8 @@ class Binary:
         raise problem
 
     def _objects(self) -> Iterator[GpuObject]:
+        from gpuisa.containers.find import gpu_objects
+
         for each in gpu_objects(memoryview(self._data)):
             yield each
             # Pages that were read stay in the system's cache, but no longer count against this process.
@@ -179,7 +181,7 @@ class Binary:
         return [
             self._kernel(number, each, region)
             for number, each, regions in self._selected()
-            for region in (() if isinstance(each, Ptx) else regions)
+            for region in (() if each.suffix == ".ptx" else regions)
             if region.kind == "kernel"
         ]
 

@@ -1,10 +1,12 @@
 """The `gpuisa` command. Each subcommand is a module with `configure` and `run`, imported only when it is used."""
 
+import contextlib
 import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 import gpuisa
 from gpuisa.cli.common import Parser, UsageError, complain
@@ -86,3 +88,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         complain(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
         return 1
     return status
+
+
+def script() -> NoReturn:
+    """The process ends without freeing its objects one by one, which would be a tenth of a short job."""
+    status = main()
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(status)

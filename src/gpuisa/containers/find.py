@@ -18,7 +18,7 @@ _MAGICS = (elf.MAGIC, archive.MAGIC, fatbin.MAGIC, *bundle.MAGICS)
 
 
 def is_container(data: memoryview) -> bool:
-    return bytes(data[:32]).startswith(_MAGICS) or bool(textcubin.START.match(data[:256]))
+    return bytes(data[:32]).startswith(_MAGICS) or bool(textcubin.target_of(data))
 
 
 def check_format(data: memoryview) -> None:
@@ -88,12 +88,12 @@ def gpu_objects(data: memoryview, depth: int = 0, is_unpacked: bool = False) -> 
             yield cubin.Cubin(lambda: data)
         else:
             yield from _within((each.data for each in host_members(file)), len(data), depth, is_unpacked)
-    elif textcubin.START.match(data[:256]):
-        yield textcubin.TextCubin(data)
     elif start.startswith(archive.MAGIC):
         yield from _within(archive.members(data), len(data), depth, is_unpacked)
     elif start.startswith((fatbin.MAGIC, *bundle.MAGICS)):
         yield from _row(data, depth, is_unpacked)
+    elif data and textcubin.target_of(data):
+        yield textcubin.TextCubin(data)
 
 
 def _within(members: Iterable[memoryview], room: int, depth: int, is_unpacked: bool) -> Iterator[GpuObject]:

@@ -70,7 +70,7 @@ class Patcher:
         file = elf.Elf(data) if start.startswith(elf.MAGIC) else None
         if file and file.machine != cubin.EM_CUDA and not (file.machine == amdgpu.EM_AMDGPU and file.is_wide):
             return self._host(file)
-        if file or textcubin.START.match(data[:256]):
+        if file or textcubin.target_of(data):
             return None if (new := self._next()) is None else _replaced(new)
         if start.startswith(archive.MAGIC):
             members = self._members(archive.members(data))

@@ -8,9 +8,15 @@ from typing import Any
 from gpuisa.containers.code import Region
 from gpuisa.errors import FormatError
 
-START = re.compile(rb"(?:\xef\xbb\xbf)?\s*architecture\s*\{\s*(sm_\d\d)\s*\}")
-_TOKEN = re.compile(r"(\w+)\s*\{|(\})|(\w+)[ \t]*=[ \t]*([^\s{}]*)|([^\s{}]+)|(\{)")
+_START = rb"(?:\xef\xbb\xbf)?\s*architecture\s*\{\s*(sm_\d\d)\s*\}"
+_TOKEN = r"(\w+)\s*\{|(\})|(\w+)[ \t]*=[ \t]*([^\s{}]*)|([^\s{}]+)|(\{)"
 _RESOURCES = {"registers": "reg", "shared": "smem", "local": "lmem"}
+
+
+def target_of(data: memoryview) -> str:
+    """Empty if it is no text cubin."""
+    found = re.match(_START, data[:256])
+    return found[1].decode() if found else ""
 
 
 def _kernels(text: str) -> Iterator[tuple[dict[str, str], bytes]]:
@@ -18,7 +24,7 @@ def _kernels(text: str) -> Iterator[tuple[dict[str, str], bytes]]:
     blocks: list[str] = []
     settings: dict[str, str] = {}
     code = bytearray()
-    for opened, closed, key, value, word, stray in (found.groups() for found in _TOKEN.finditer(text)):
+    for opened, closed, key, value, word, stray in (found.groups() for found in re.finditer(_TOKEN, text)):
         if stray or (closed and not blocks):
             raise FormatError("damaged text cubin: its braces do not match")
         if opened:
@@ -41,9 +47,7 @@ class TextCubin:
     suffix = ".cubin"
 
     def __init__(self, data: memoryview) -> None:
-        found = START.match(data)
-        assert found
-        self.contents, self.target = data, found[1].decode()
+        self.contents, self.target = data, target_of(data)
 
     @cached_property
     def _settings(self) -> dict[Region, dict[str, str]]:

@@ -8,7 +8,8 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { LIMBS = 3, WORD_BYTES = 8 * LIMBS, TEXT_CACHE_LIMIT = 1 << 16, FLUSH_BYTES = 1 << 16 };
+enum { LIMBS = 3, WORD_BYTES = 8 * LIMBS, TEXT_CACHE_LIMIT = 1 << 16, FLUSH_BYTES = 1 << 17, LOOSE = 64 };
+enum { CELL_TEXT = 22, SHORT_LEAD = 8, MOST_CELL_BITS = 9, RECENT_TEXT = 46, RECENT_BITS = 14 };
 
 /* ---- Words ---- */
 
@@ -55,11 +56,12 @@ static int to_word(PyObject *object, void *word) {
 
 /* ---- A hash map from (owner, bits) to a pointer ---- */
 
+static const uint64_t ODD[LIMBS] = {0x9E3779B97F4A7C15u, 0xC2B2AE3D27D4EB4Fu, 0xD6E8FEB86659FD93u};
+
 typedef struct { const void *owner; Word key; void *value; } Entry;
 typedef struct { Entry *entries; size_t capacity, used; } Map;
 
 static inline Entry *map_slot(const Map *map, const void *owner, const Word *key) {
-    static const uint64_t ODD[LIMBS] = {0x9E3779B97F4A7C15u, 0xC2B2AE3D27D4EB4Fu, 0xD6E8FEB86659FD93u};
     uint64_t hash = (uintptr_t)owner;
     for (int i = 0; i < LIMBS; i++) hash += (key->limb[i] ^ key->limb[i] >> 32) * ODD[i];
     for (hash = (hash ^ hash >> 32) * ODD[0] >> 32;; hash++) {
@@ -123,6 +125,16 @@ static inline void append(Text *text, const char *data, size_t size) {
     else if (size) place[0] = data[0], place[size / 2] = data[size / 2], place[size - 1] = data[size - 1];
 }
 
+/* For data after which LOOSE bytes may be read. One copy of a fixed size is quicker than choosing one. */
+static inline void append_loosely(Text *text, const char *data, size_t size) {
+    if (size > LOOSE || text->size + LOOSE >= text->capacity) {
+        append(text, data, size);
+        return;
+    }
+    memcpy(text->data + text->size, data, LOOSE);
+    text->size += size;
+}
+
 /* The two digits of each byte, in lower and in upper case. */
 typedef char Digits[256][2];
 static Digits LOWER, UPPER;
@@ -152,15 +164,21 @@ static inline int append_string(Text *text, PyObject *string) {
 
 typedef struct { Word mask, match, field; Py_ssize_t size; } Tail;
 
+/* Before the map of texts, each codec has a small table for the short ones that it printed last. */
+typedef struct { uint64_t key; uint8_t is_filled, size; char text[CELL_TEXT]; } Cell;
+
 typedef struct {
-    PyObject *codec;
-    const char *lead, *branch_bits;
-    Py_ssize_t lead_size, branch_width, tail_count;
     Word mask;
+    Cell *cells; /* null if the bits of the mask cannot be folded into one limb */
+    uint8_t turn, shift, cell_bits, lead_size;
+    char lead[SHORT_LEAD];
+    uint8_t is_special, unofficial, shows_address, is_absolute;
+    PyObject *codec;
+    const char *whole_lead, *branch_bits;
+    Py_ssize_t whole_lead_size, branch_width, tail_count;
     Tail *tails;
     unsigned long long branch_flip;
-    int unofficial, branch_scale, shows_address, is_absolute, has_silent;
-    Word silent; /* bits for which it prints nothing: most modifiers, most of the time */
+    int branch_scale;
 } Slot;
 
 typedef struct {
@@ -169,7 +187,9 @@ typedef struct {
     Py_ssize_t head_size, size, slot_count;
     Word mask, match;
     Slot *slots;
-    int has_tail, has_branch;
+    Tail *tails; /* those of all its slots */
+    Py_ssize_t tail_count;
+    int has_branch, is_special;
 } Form;
 
 typedef struct {
@@ -186,13 +206,18 @@ typedef struct {
     unsigned long long default_share;
 } Bundle;
 
+/* Code repeats itself, so whole instructions of up to eight bytes are kept too. */
+typedef struct { uint64_t key; const Form *form; uint8_t size, text_size; char text[RECENT_TEXT]; } Recent;
+
 typedef struct {
     PyObject_HEAD
     PyObject *kept, *descend, *show, *show_data;
     Py_ssize_t unit, word_size, longest;
     Step *root;
     Bundle bundle;
-    Map steps, texts;
+    Map steps; /* also each codec's cells */
+    Map texts;
+    Recent *recents; /* null if the table has no instructions that fit */
 } Core;
 
 /* Zeroed memory that lives as long as the core. */
@@ -204,12 +229,33 @@ static void *allocate(Core *core, size_t count, size_t size) {
     return failed ? NULL : memset(PyByteArray_AS_STRING(block), 0, count * size);
 }
 
+static inline uint64_t turned(uint64_t limb, unsigned count) { return limb << count | limb >> (-count & 63); }
+
+/* Find how far to turn the second limb so that its bits of the mask fall between those of the first. */
+static int find_cells(Core *core, Slot *slot) {
+    const uint64_t *mask = slot->mask.limb;
+    while (slot->turn < 64 && mask[0] & turned(mask[1], slot->turn)) slot->turn++;
+    if (slot->turn == 64 || mask[2] || slot->whole_lead_size > SHORT_LEAD) return 0;
+    uint64_t folded = mask[0] | turned(mask[1], slot->turn);
+    while (folded && !(folded >> slot->shift & 1)) slot->shift++;
+    for (slot->cell_bits = 1; folded && slot->cell_bits < MOST_CELL_BITS; folded &= folded - 1) slot->cell_bits++;
+    memcpy(slot->lead, slot->whole_lead, slot->lead_size = (uint8_t)slot->whole_lead_size);
+    if ((slot->cells = map_slot(&core->steps, slot->codec, &slot->mask)->value)) return 0;
+    slot->cells = allocate(core, (size_t)1 << slot->cell_bits, sizeof(Cell));
+    Entry *entry = slot->cells ? map_add(&core->steps, slot->codec, &slot->mask) : NULL;
+    return entry ? (entry->value = slot->cells, 0) : -1;
+}
+
 static int read_slot(Core *core, PyObject *description, Slot *slot) {
     PyObject *tails;
-    if (!PyArg_ParseTuple(description, "Oy#O&O!py#Kipp", &slot->codec, &slot->lead, &slot->lead_size, to_word, &slot->mask,
-                          &PyTuple_Type, &tails, &slot->unofficial, &slot->branch_bits, &slot->branch_width, &slot->branch_flip,
-                          &slot->branch_scale, &slot->shows_address, &slot->is_absolute))
+    int unofficial, shows_address, is_absolute;
+    if (!PyArg_ParseTuple(description, "Oy#O&O!py#Kipp", &slot->codec, &slot->whole_lead, &slot->whole_lead_size,
+                          to_word, &slot->mask, &PyTuple_Type, &tails, &unofficial, &slot->branch_bits,
+                          &slot->branch_width, &slot->branch_flip, &slot->branch_scale, &shows_address, &is_absolute) ||
+        find_cells(core, slot) < 0)
         return -1;
+    slot->unofficial = unofficial, slot->shows_address = shows_address, slot->is_absolute = is_absolute;
+    slot->is_special = unofficial || slot->branch_width;
     int fits = slot->branch_width <= 64;
     for (Py_ssize_t i = 0; i < slot->branch_width; i++) fits &= (uint8_t)slot->branch_bits[i] < 8 * WORD_BYTES;
     if (!fits) return PyErr_SetString(PyExc_ValueError, "a branch field is too wide"), -1;
@@ -234,9 +280,14 @@ static int read_form(Core *core, PyObject *description, Form *form) {
     if (!(form->slots = allocate(core, form->slot_count, sizeof(Slot)))) return -1;
     for (Py_ssize_t i = 0; i < form->slot_count; i++) {
         if (read_slot(core, PyTuple_GET_ITEM(slots, i), &form->slots[i]) < 0) return -1;
-        form->has_tail |= form->slots[i].tail_count > 0;
+        form->tail_count += form->slots[i].tail_count;
         form->has_branch |= form->slots[i].branch_width > 0;
+        form->is_special |= form->slots[i].is_special;
     }
+    Tail *next = form->tails = allocate(core, form->tail_count, sizeof(Tail));
+    if (!next) return -1;
+    for (const Slot *slot = form->slots; slot < form->slots + form->slot_count; next += slot++->tail_count)
+        memcpy(next, slot->tails, slot->tail_count * sizeof(Tail));
     return 0;
 }
 
@@ -268,10 +319,12 @@ static int read_bundle(Core *core, PyObject *description, Bundle *bundle) {
 
 /* ---- Decoding ---- */
 
-static const Step *find_leaf(Core *core, const Word *word) {
+/* Adds the bits that it looks at to `seen`. */
+static inline const Step *find_leaf(Core *core, const Word *word, Word *seen) {
     const Step *step = core->root;
     while (step->node != Py_None) {
         Word key = masked(word, &step->mask);
+        for (int i = 0; i < LIMBS; i++) seen->limb[i] |= step->mask.limb[i];
         Step *next = map_slot(&core->steps, step, &key)->value;
         if (!next) {
             PyObject *description = PyObject_CallFunction(core->descend, "Oy#", step->node, word, (Py_ssize_t)WORD_BYTES);
@@ -310,11 +363,11 @@ static inline PyObject *operand_text(Core *core, const Slot *slot, const Word *k
     return entry->value = text;
 }
 
-static Py_ssize_t size_of(const Form *form, const Word *word) {
-    Py_ssize_t size = form->size;
-    for (const Slot *slot = form->slots; form->has_tail && slot < form->slots + form->slot_count; slot++)
-        for (const Tail *tail = slot->tails; tail < slot->tails + slot->tail_count; tail++)
-            if (tail->size > size && matches(word, &tail->mask, &tail->match)) size = tail->size;
+/* Zero if the word has none of the form's tails. */
+static inline Py_ssize_t size_with_tails(const Form *form, const Word *word) {
+    Py_ssize_t size = 0;
+    for (const Tail *tail = form->tails; tail < form->tails + form->tail_count; tail++)
+        if (matches(word, &tail->mask, &tail->match)) size = Py_MAX(size, Py_MAX(tail->size, form->size));
     return size;
 }
 
@@ -355,7 +408,7 @@ static int append_branch(Walk *walk, const Slot *slot, const Word *word, Py_ssiz
     const uint8_t *mark = mark_at(walk, offset);
     int labelled = mark && *mark == LABELLED;
     if (!labelled && !slot->shows_address) return 0;
-    append(&walk->text, slot->lead, slot->lead_size);
+    append(&walk->text, slot->whole_lead, slot->whole_lead_size);
     if (labelled) return append_label(walk, offset), 1;
     int negative = (int64_t)offset < 0 && -offset > walk->address;
     append(&walk->text, negative ? "-0x" : "0x", 2 + negative);
@@ -363,24 +416,46 @@ static int append_branch(Walk *walk, const Slot *slot, const Word *word, Py_ssiz
     return 1;
 }
 
-/* 1 if the form's operands all decode, 0 if not, -1 on an error. */
-static int append_form(Walk *walk, const Form *form, const Word *word, Py_ssize_t size) {
-    append(&walk->text, form->head, form->head_size);
-    for (Slot *slot = form->slots; slot < form->slots + form->slot_count; slot++) {
-        if (slot->unofficial && !walk->marks) continue;
-        if (slot->branch_width && append_branch(walk, slot, word, size)) continue;
-        Word key = operand_bits(slot, word);
-        if (slot->has_silent && same(&key, &slot->silent)) continue;
-        PyObject *text = operand_text(walk->core, slot, &key);
-        if (!text) return -1;
-        if (text == Py_None) return 0;
-        if (!PyUnicode_GET_LENGTH(text)) {
-            slot->silent = key;
-            slot->has_silent = 1;
+/* 1 if the operand decodes, 0 if not, -1 on an error. `cell` is where to keep its text, if anywhere. */
+static Py_NO_INLINE int append_operand(Walk *walk, const Slot *slot, const Word *word, Cell *cell, uint64_t folded) {
+    Word key = operand_bits(slot, word);
+    PyObject *text = operand_text(walk->core, slot, &key);
+    if (!text || text == Py_None) return text ? 0 : -1;
+    Py_ssize_t size;
+    const char *data = PyUnicode_AsUTF8AndSize(text, &size);
+    if (!data) return -1;
+    if (cell && size <= CELL_TEXT) {
+        *cell = (Cell){folded, 1, (uint8_t)size, {0}};
+        memcpy(cell->text, data, size);
+    }
+    append(&walk->text, slot->whole_lead, size ? slot->whole_lead_size : 0);
+    return append(&walk->text, data, size), 1;
+}
+
+static inline int append_form(Walk *walk, const Form *form, const Word *word, Py_ssize_t size, int has_tail) {
+    Text *text = &walk->text;
+    append(text, form->head, form->head_size);
+    for (const Slot *slot = form->slots; slot < form->slots + form->slot_count; slot++) {
+        if (slot->is_special && slot->unofficial && !walk->marks) continue;
+        if (slot->is_special && slot->branch_width && append_branch(walk, slot, word, size)) continue;
+        Cell *cell = NULL;
+        uint64_t key = 0;
+        if (slot->cells && !(has_tail && slot->tail_count)) {
+            key = (word->limb[0] & slot->mask.limb[0]) | turned(word->limb[1] & slot->mask.limb[1], slot->turn);
+            uint64_t low = key >> slot->shift, high = (low >> slot->cell_bits) * ODD[0] >> (64 - slot->cell_bits);
+            cell = &slot->cells[(low ^ high) & ((1u << slot->cell_bits) - 1)];
+        }
+        if (cell && cell->key == key && cell->is_filled && text->size + SHORT_LEAD + CELL_TEXT < text->capacity) {
+            /* Copies of a fixed size need no branch; what is too much is written over next. */
+            size_t lead_size = slot->lead_size & -(size_t)(cell->size > 0), end = text->size + lead_size + cell->size;
+            char *place = text->data + text->size;
+            memcpy(place, slot->lead, SHORT_LEAD);
+            memcpy(place + lead_size, cell->text, CELL_TEXT);
+            text->size = end;
             continue;
         }
-        append(&walk->text, slot->lead, slot->lead_size);
-        if (append_string(&walk->text, text) < 0) return -1;
+        int status = append_operand(walk, slot, word, cell, key);
+        if (status <= 0) return status;
     }
     return 1;
 }
@@ -402,23 +477,52 @@ static Word bundled_word(const Walk *walk, Py_ssize_t place, Py_ssize_t size) {
     return word;
 }
 
+static inline Recent *recent_at(const Core *core, uint64_t key) { return &core->recents[key * ODD[0] >> (64 - RECENT_BITS)]; }
+
+static inline uint64_t first_bytes(uint64_t limb, Py_ssize_t size) {
+    static const uint8_t ones[16] = {255, 255, 255, 255, 255, 255, 255, 255};
+    uint64_t mask;
+    memcpy(&mask, ones + 8 - size, 8);
+    return limb & mask;
+}
+
+/* Keep an item, unless the bytes after it had any say in how it was decoded. */
+static void remember(Walk *walk, const Item *item, const Step *leaf, const Word *seen, size_t start) {
+    Py_ssize_t size = item->size;
+    size_t text_size = walk->text.size - start;
+    if (size > 8 || item->form->is_special || text_size > RECENT_TEXT) return;
+    if (first_bytes(seen->limb[0], size) != seen->limb[0] || seen->limb[1] || seen->limb[2]) return;
+    uint64_t key = first_bytes(item->word.limb[0], size);
+    for (const Form *other = leaf->forms; other < item->form; other++)
+        if (!first_bytes((key ^ other->match.limb[0]) & other->mask.limb[0], size)) return;
+    for (const Tail *tail = item->form->tails; tail < item->form->tails + item->form->tail_count; tail++)
+        if (first_bytes(tail->mask.limb[0], size) != tail->mask.limb[0]) return;
+    Recent *recent = recent_at(walk->core, key);
+    *recent = (Recent){key, item->form, (uint8_t)size, (uint8_t)text_size, {0}};
+    memcpy(recent->text, walk->text.data + start, text_size);
+}
+
 /* Decode the item at the walk's offset, and append its text. */
-static int append_item(Walk *walk, Item *item) {
+static int append_new_item(Walk *walk, Item *item) {
     Core *core = walk->core;
     Py_ssize_t left = walk->size - walk->offset;
     item->word = load_word(walk->code + walk->offset, left);
     left = Py_MIN(left, core->longest);
     Py_ssize_t place = core->bundle.header ? (Py_ssize_t)((walk->address + walk->offset) % core->bundle.size) : -1;
     if (place > 0) item->word = bundled_word(walk, place, left);
-    const Step *leaf = place ? find_leaf(core, &item->word) : core->bundle.header;
+    Word seen = {{0}};
+    const Step *leaf = place ? find_leaf(core, &item->word, &seen) : core->bundle.header;
     if (!leaf) return -1;
     size_t start = walk->text.size;
     for (item->form = leaf->forms; item->form < leaf->forms + leaf->form_count; item->form++) {
         if (!matches(&item->word, &item->form->mask, &item->form->match)) continue;
-        if ((item->size = size_of(item->form, &item->word)) > left) continue;
+        Py_ssize_t longer = size_with_tails(item->form, &item->word);
+        if ((item->size = longer ? longer : item->form->size) > left) continue;
         if (!place && walk->marks) return 1;
-        int status = append_form(walk, item->form, &item->word, item->size);
-        if (status) return walk->text.failed ? (PyErr_NoMemory(), -1) : status;
+        int status = append_form(walk, item->form, &item->word, item->size, longer > 0);
+        if (walk->text.failed) return PyErr_NoMemory(), -1;
+        if (status > 0 && core->recents) remember(walk, item, leaf, &seen, start);
+        if (status) return status;
         walk->text.size = start;
     }
     item->form = NULL;
@@ -429,6 +533,34 @@ static int append_item(Walk *walk, Item *item) {
     return walk->text.failed ? (PyErr_NoMemory(), -1) : status;
 }
 
+/* The same, but first among the recent ones. For those, the item's word is not set. */
+static inline int append_item(Walk *walk, Item *item) {
+    const Core *core = walk->core;
+    Text *text = &walk->text;
+    if (!core->recents || walk->size - walk->offset < 8 || text->size + RECENT_TEXT >= text->capacity)
+        return append_new_item(walk, item);
+    uint64_t whole;
+    memcpy(&whole, walk->code + walk->offset, 8);
+    uint64_t half = first_bytes(whole, 4);
+    const Recent *of_half = recent_at(core, half), *of_whole = recent_at(core, whole);
+    int is_half = (of_half->key == half) & (of_half->size == 4), is_whole = (of_whole->key == whole) & (of_whole->size == 8);
+    if (!(is_half | is_whole)) return append_new_item(walk, item);
+    const Recent *recent = is_half ? of_half : of_whole;
+    item->form = recent->form;
+    item->size = recent->size;
+    memcpy(text->data + text->size, recent->text, RECENT_TEXT);
+    text->size += recent->text_size;
+    return 1;
+}
+
+static PyObject *new_tuple(const Item *item, const Text *text) {
+    PyObject *size = PyLong_FromSsize_t(item->size), *string = PyUnicode_FromStringAndSize(text->data, text->size);
+    PyObject *tuple = size && string ? PyTuple_Pack(3, item->form ? item->form->object : Py_None, size, string) : NULL;
+    Py_XDECREF(size);
+    Py_XDECREF(string);
+    return tuple;
+}
+
 static PyObject *core_decode(Core *core, PyObject *args) {
     Py_buffer code;
     Py_ssize_t offset, count;
@@ -437,11 +569,8 @@ static PyObject *core_decode(Core *core, PyObject *args) {
     Walk walk = {.core = core, .code = code.buf, .size = code.len, .offset = Py_MAX(offset, 0), .address = address};
     PyObject *items = PyList_New(0);
     for (Item item; items && walk.offset < walk.size && count-- > 0; walk.offset += item.size) {
-        PyObject *tuple = NULL;
         item.size = walk.text.size = 0;
-        if (append_item(&walk, &item) >= 0)
-            tuple = Py_BuildValue("Ons#", item.form ? item.form->object : Py_None, item.size, walk.text.data,
-                                  (Py_ssize_t)walk.text.size);
+        PyObject *tuple = append_item(&walk, &item) < 0 ? NULL : new_tuple(&item, &walk.text);
         if (!tuple || PyList_Append(items, tuple) < 0) Py_CLEAR(items);
         Py_XDECREF(tuple);
     }
@@ -459,7 +588,7 @@ typedef struct { uint32_t text_size; uint8_t size, is_branch; } Draft;
 static int draft_items(Walk *walk) {
     for (Item item; walk->offset < walk->size; walk->offset += item.size) {
         size_t start = walk->text.size;
-        extend(&walk->text, sizeof(Draft));
+        if (!extend(&walk->text, sizeof(Draft))) return PyErr_NoMemory(), -1;
         if (append_item(walk, &item) < 0) return -1;
         Draft draft = {(uint32_t)(walk->text.size - start - sizeof(Draft)), (uint8_t)item.size, 0};
         uint8_t *mark = mark_at(walk, walk->offset);
@@ -473,7 +602,7 @@ static int draft_items(Walk *walk) {
         }
         memcpy(walk->text.data + start, &draft, sizeof(Draft));
     }
-    return 0;
+    return extend(&walk->text, LOOSE) ? 0 : (PyErr_NoMemory(), -1);
 }
 
 static void append_words(Text *text, const uint8_t *bytes, Py_ssize_t size, Py_ssize_t unit) {
@@ -482,7 +611,10 @@ static void append_words(Text *text, const uint8_t *bytes, Py_ssize_t size, Py_s
     if (!place) return;
     for (Py_ssize_t start = 0; start < size; start += unit) {
         *place++ = ' ';
-        for (Py_ssize_t i = start + unit - 1; i >= start; i--, place += 2) memcpy(place, UPPER[bytes[i]], 2);
+        Py_ssize_t i = start + unit - 1;
+        for (; i >= start + 3; i -= 4)
+            for (int k = 0; k < 4; k++, place += 2) memcpy(place, UPPER[bytes[i - k]], 2);
+        for (; i >= start; i--, place += 2) memcpy(place, UPPER[bytes[i]], 2);
     }
     text->size = place - text->data;
 }
@@ -499,6 +631,8 @@ static int write_lines(Walk *walk, const char *drafts, Py_ssize_t width, const c
                        PyObject *write) {
     Text *text = &walk->text;
     size_t comment_size = strlen(comment);
+    char spaces[LOOSE];
+    memset(spaces, ' ', LOOSE);
     for (Draft item; walk->offset < walk->size; walk->offset += item.size, drafts += item.text_size) {
         memcpy(&item, drafts, sizeof(Draft));
         drafts += sizeof(Draft);
@@ -509,11 +643,9 @@ static int write_lines(Walk *walk, const char *drafts, Py_ssize_t width, const c
         }
         append(text, "\t", 1);
         size_t start = text->size;
-        if (!item.is_branch) append(text, drafts, item.text_size);
-        else if (append_item(walk, &(Item){0}) < 0) return -1;
-        Py_ssize_t gap = Py_MAX(1, width - (Py_ssize_t)(text->size - start));
-        char *place = extend(text, gap);
-        if (place) memset(place, ' ', gap);
+        if (!item.is_branch) append_loosely(text, drafts, item.text_size);
+        else if (append_new_item(walk, &(Item){0}) < 0) return -1;
+        append_loosely(text, spaces, Py_MAX(1, width - (Py_ssize_t)(text->size - start)));
         append(text, comment, comment_size);
         append_hex(text, walk->address + walk->offset, address_digits, UPPER);
         append(text, ":", 1);
@@ -540,7 +672,7 @@ static PyObject *core_listing(Core *core, PyObject *args) {
         char *drafts = walk.text.data;
         walk.text = (Text){0};
         walk.offset = 0;
-        status = write_lines(&walk, drafts, width, comment, Py_MIN(Py_MAX(address_digits, 1), 16), write);
+        status = write_lines(&walk, drafts, Py_MIN(width, LOOSE), comment, Py_MIN(Py_MAX(address_digits, 1), 16), write);
         PyMem_Free(drafts);
     }
     PyMem_Free(walk.marks);
@@ -565,6 +697,8 @@ static PyObject *core_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSE
         return Py_DECREF(core), NULL;
     }
     if (bundle != Py_None && read_bundle(core, bundle, &core->bundle) < 0) return Py_DECREF(core), NULL;
+    if (bundle == Py_None && core->unit == 4 && !(core->recents = PyMem_Calloc(1 << RECENT_BITS, sizeof(Recent))))
+        return Py_DECREF(core), PyErr_NoMemory();
     return (PyObject *)core;
 }
 
@@ -572,6 +706,7 @@ static void core_dealloc(Core *core) {
     map_release_objects(&core->texts);
     PyMem_Free(core->texts.entries);
     PyMem_Free(core->steps.entries);
+    PyMem_Free(core->recents);
     Py_XDECREF(core->kept);
     Py_TYPE(core)->tp_free(core);
 }

@@ -14,7 +14,7 @@ Code = bytes | memoryview
 
 
 class Style(NamedTuple):
-    """The look of a listing: the text fills `width` columns, then come `comment`, the address and the words."""
+    """In a listing the text fills `width` columns, 64 at most. Then come `comment`, the address and the words."""
 
     width: int = 59
     comment: str = "// "

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 from gpuisa.engine.codec import CACHE_LIMIT, Mismatch
@@ -151,8 +151,8 @@ UNARY: dict[str, Callable[[int], int]] = {
     "!": lambda a: int(not a),
 }
 _SIGNS = {"+": 1, "-": -1}
-_tokenize = re.compile(TOKEN, re.ASCII).findall
-_match_integer = re.compile(INTEGER).fullmatch
+_DISTANCE = rf"({NAME})-({NAME})"  # debug tables have millions
+_pattern = cache(partial(re.compile, flags=re.ASCII))  # on first use, as a listing needs none
 
 
 class _Operation(NamedTuple):
@@ -216,13 +216,12 @@ def _with_variant(scope: Scope, variant: str, value: Value) -> Value:
 
 Step = Value | str | _Operation
 _MINUS = _Operation(_sum, "-", 2)
-_match_distance = re.compile(rf"({NAME})-({NAME})", re.ASCII).fullmatch  # debug tables have millions
 
 
 @lru_cache(CACHE_LIMIT)
 def _compiled(text: str) -> list[Step]:
     """In postfix order. Macros evaluate the same texts again and again."""
-    if found := _match_distance(text):
+    if found := _pattern(_DISTANCE).fullmatch(text):
         return [found[1], found[2], _MINUS]
     reader = _Reader(text)
     reader.binary(1, 0)
@@ -233,7 +232,7 @@ def _compiled(text: str) -> list[Step]:
 
 def names_in(text: str) -> list[str]:
     """Those that any text, such as a whole instruction, may refer to."""
-    tokens = (token.partition("@")[0] for token in _tokenize(text))
+    tokens = (token.partition("@")[0] for token in _pattern(TOKEN).findall(text))
     return [token.strip('"') for token in tokens if token and _is_name(token)]
 
 
@@ -247,7 +246,7 @@ def _is_name(token: str) -> bool:
 
 class _Reader:
     def __init__(self, text: str) -> None:
-        self.tokens: list[str] = _tokenize(text)[::-1]
+        self.tokens: list[str] = _pattern(TOKEN).findall(text)[::-1]
         self.steps: list[Step] = []
 
     def _take(self, token: str) -> bool:
@@ -294,7 +293,7 @@ class _Reader:
 
 
 def _integer(token: str) -> int:
-    found = _match_integer(token)
+    found = _pattern(INTEGER).fullmatch(token)
     if not found or not found.lastindex:
         raise Mismatch(f"'{token}' is not an integer")
     number = int(found[found.lastindex], (16, 2, 8, 10)[found.lastindex - 1])

@@ -53,7 +53,11 @@ def signed(value: int, width: int) -> int:
 
 
 def set_bits(mask: int) -> list[int]:
-    return [bit for bit in range(mask.bit_length()) if mask >> bit & 1]
+    bits = []
+    while mask > 0:
+        bits.append((mask & -mask).bit_length() - 1)
+        mask &= mask - 1
+    return bits
 
 
 def mask_of(fields: Iterable[Field]) -> int:

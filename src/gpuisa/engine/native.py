@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import lru_cache
 
 from gpuisa.engine.bundles import Bundle
 from gpuisa.engine.codec import Codec
@@ -22,6 +23,7 @@ def _packed(word: int) -> bytes:
     return word.to_bytes(_core.WORD_BYTES, "little")
 
 
+@lru_cache(1 << 12)
 def _describe_slot(slot: Slot) -> tuple[object, ...]:
     codec, branch = slot.codec, slot.codec.branch
     tails = tuple(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from gpuisa.binary import demangle
@@ -33,11 +33,16 @@ def _padding(block: Block) -> list[tuple[int, str]] | None:
     """If a gap between functions holds nothing but filler: the size and name of each run of it."""
     if block.region.kind != "gap":
         return None
-    code, unit = bytes(block.region.code), block.target._table.unit
+    return _runs(block.target, bytes(block.region.code))
+
+
+@lru_cache(64)
+def _runs(target: Target, code: bytes) -> list[tuple[int, str]] | None:
+    unit = target._table.unit
     runs, offset = [], 0
     while offset < len(code):
         word = code[offset : offset + unit]
-        name = next(block.target.disassemble(word)).text if any(word) else "zeros"
+        name = next(target.disassemble(word)).text if any(word) else "zeros"
         if name != "zeros" and not name.startswith(_FILLERS):
             return None
         repeats = re.compile(b"(?:%s)+" % re.escape(word)).match(code, offset)
@@ -54,11 +59,11 @@ def _write_annotated(references: References, write: Write, lines: bytes) -> None
     span = [int(lines[place + len(comment) :][:digits], 16) for place in ends]
     notes = [
         (lines.index(b"\n", found.end()), f" <{printable(name)}>")
-        for found in re.finditer(rb" %s(\w+) " % re.escape(STYLE.label_prefix.encode()), lines)
+        for found in re.finditer(rb"%s([0-9a-f]+) " % re.escape(STYLE.label_prefix.encode()), lines)
         if (name := references.symbols.get(int(found[1], 16)))
     ]
     for names in (references.symbols, references.relocations):
-        for address in (address for address in names if span and span[0] <= address <= span[1]):
+        for address in [address for address in names if span[0] <= address <= span[1]] if span else ():
             if (place := lines.find(b"%s%0*X" % (comment, digits, address))) < 0:
                 continue
             if names is references.symbols:

@@ -1,15 +1,16 @@
 """What sets the generations apart besides their opcodes. Each is a change to the one before."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
-from gpuisa.isa.amd import formats
-from gpuisa.isa.amd.encodings import Encoding
+if TYPE_CHECKING:
+    from gpuisa.isa.amd.encodings import Encoding
 
 
 class Generation(NamedTuple):
     level: float
-    encodings: Callable[[], list[Encoding]]
+    formats: str
+    """The function of `formats` that gives its encodings."""
     sgprs: int
     ttmps: range
     specials: Mapping[int, str]
@@ -22,6 +23,11 @@ class Generation(NamedTuple):
     features: Mapping[str, bool] = {}
     """The features that can be switched, with their defaults."""
     has_agprs: bool = False
+
+    def encodings(self) -> "list[Encoding]":
+        from gpuisa.isa.amd import formats  # work for NVIDIA starts sooner without it
+
+        return list(getattr(formats, self.formats)())
 
 
 def _pair(name: str, code: int) -> dict[int, str]:
@@ -38,31 +44,31 @@ _GFX8_SCRATCH = _pair("flat_scratch", 102) | _pair("xnack_mask", 104)
 
 GFX6 = Generation(
     level=6,
-    encodings=formats.gfx6,
+    formats="gfx6",
     sgprs=104,
     ttmps=range(112, 124),
     specials=_COMMON | _TRAP,
     absent=_LATER | {"null", _POPS, *_APERTURES.values()},
     counters={"vmcnt": "0-3", "expcnt": "4-6", "lgkmcnt": "8-11"},
 )
-GFX7 = GFX6._replace(level=7, encodings=formats.gfx7, specials={**GFX6.specials, **_pair("flat_scratch", 104)})
-GFX8_XNACK = GFX7._replace(level=8, encodings=formats.gfx8, sgprs=102, specials=_COMMON | _TRAP | _GFX8_SCRATCH)
+GFX7 = GFX6._replace(level=7, formats="gfx7", specials={**GFX6.specials, **_pair("flat_scratch", 104)})
+GFX8_XNACK = GFX7._replace(level=8, formats="gfx8", sgprs=102, specials=_COMMON | _TRAP | _GFX8_SCRATCH)
 GFX8 = GFX8_XNACK._replace(absent=GFX6.absent | {"xnack_mask_lo", "xnack_mask_hi"})
 GFX9 = GFX8._replace(
     level=9,
-    encodings=formats.gfx9,
+    formats="gfx9",
     ttmps=range(108, 124),
     specials=_COMMON | _GFX8_SCRATCH,
     absent=_LATER | {"null"},
     counters={**GFX8.counters, "vmcnt": "0-3,14-15"},
 )
-CDNA1 = GFX9._replace(encodings=formats.gfx908, has_agprs=True)
-CDNA2 = CDNA1._replace(level=9.1, encodings=formats.gfx90a)
-CDNA3 = CDNA2._replace(level=9.4, encodings=formats.gfx942)
-CDNA4 = CDNA3._replace(level=9.5, encodings=formats.gfx950)
+CDNA1 = GFX9._replace(formats="gfx908", has_agprs=True)
+CDNA2 = CDNA1._replace(level=9.1, formats="gfx90a")
+CDNA3 = CDNA2._replace(level=9.4, formats="gfx942")
+CDNA4 = CDNA3._replace(level=9.5, formats="gfx950")
 GFX10 = GFX9._replace(
     level=10,
-    encodings=formats.gfx101,
+    formats="gfx101",
     sgprs=106,
     specials=_COMMON,
     absent=_LATER,
@@ -70,19 +76,19 @@ GFX10 = GFX9._replace(
     constant_bus=2,
     features={"wavefrontsize64": False},
 )
-GFX10_3 = GFX10._replace(level=10.3, encodings=formats.gfx103)
+GFX10_3 = GFX10._replace(level=10.3, formats="gfx103")
 GFX11 = GFX10_3._replace(
     level=11,
-    encodings=formats.gfx11,
+    formats="gfx11",
     specials=_COMMON | {124: "null", 125: "m0"},
     absent=_LATER | {_POPS, "src_vccz", "src_execz"},
     counters={"vmcnt": "10-15", "expcnt": "0-2", "lgkmcnt": "4-9"},
     features={"wavefrontsize64": False, "real-true16": True},
 )
-GFX12 = GFX11._replace(level=12, encodings=formats.gfx12, features={"wavefrontsize64": False, "real-true16": False})
+GFX12 = GFX11._replace(level=12, formats="gfx12", features={"wavefrontsize64": False, "real-true16": False})
 GFX12_5 = GFX12._replace(
     level=12.5,
-    encodings=formats.gfx125,
+    formats="gfx125",
     specials={code: name for code, name in GFX12.specials.items() if name != "src_lds_direct"},
     absent=GFX12.absent - _LATER,
 )

@@ -56,17 +56,12 @@ class Selector:
         return " ".join(items)
 
     def key(self, word: int) -> Key:
-        key = [word & self.mask]
+        key: Key = (word & self.mask,)
         for field, values in self.cases.items():
-            value = field.get(word)
-            key.append(
-                value
-                if value in values
-                else POWER_OF_TWO
-                if values[0] == POWER_OF_TWO and value.bit_count() == 1
-                else OTHER
-            )
-        return tuple(key)
+            if (value := field.get(word)) not in values:
+                value = POWER_OF_TWO if values[0] == POWER_OF_TWO and value.bit_count() == 1 else OTHER
+            key += (value,)
+        return key
 
     def every_key(self) -> Iterator[Key]:
         """In the order of a table's entries: the lowest bit changes fastest, and the first field slowest."""

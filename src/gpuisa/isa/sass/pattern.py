@@ -10,8 +10,8 @@ from gpuisa.isa.sass.parts import Key, Selector, Template
 from gpuisa.isa.sass.values import FLOATS, REGISTER_FILES, Value, field_at
 
 # nvdisasm puts a space after these floats, which shows when more of the operand follows.
-_SPACED = re.compile(r"(INF|NAN|-0\.0)(?=\.[A-Z]|\|)")
-_CONSTANT = re.compile(r"\bcx?\[")
+_SPACED = r"(INF|NAN|-0\.0)(?=\.[A-Z]|\|)"
+_CONSTANT = r"\bcx?\["
 
 
 class PartPattern(Pattern):
@@ -37,8 +37,13 @@ class PartPattern(Pattern):
             yield Option(template, mask, bits, key in self.unusual, len(special) == len(self.selector.cases))
 
     def show(self, word: int) -> str | None:
-        text = super().show(word)
-        return _SPACED.sub(r"\1 ", text) if text and self.has_float else text
+        template = self.templates.get(self.selector.key(word))
+        if template is None:
+            return None
+        text = ""
+        for piece in template:
+            text += piece if isinstance(piece, str) else piece.show(word)
+        return re.sub(_SPACED, r"\1 ", text) if self.has_float and ("N" in text or "-0.0" in text) else text
 
     def meaning(self, word: int) -> Meaning:
         values, text = self.shown(word), self.show(word) or ""
@@ -46,7 +51,7 @@ class PartPattern(Pattern):
         value = None if not numbers else numbers[-1].real(word) if self.has_float else numbers[-1].number(word)
         if "[" in text:
             # A constant's bank comes first, and an offset of zero is left out.
-            is_constant = bool(_CONSTANT.search(text))
+            is_constant = bool(re.search(_CONSTANT, text))
             has_offset = bool(numbers) and re.search(r"0x\w+\][^[]*$", text)
             return Meaning("memory", value if has_offset else 0, space="constant" * is_constant)
         kind = "register" if len(values) > len(numbers) else "immediate" if numbers else "keyword"

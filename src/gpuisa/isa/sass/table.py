@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from gpuisa.engine.codec import Branch, Mismatch
@@ -36,23 +36,26 @@ def _part_names(patterns: Sequence[PartPattern]) -> Iterator[str]:
         yield "modifiers" if start.startswith(".") else f"operand{next(operands)}" if start else "name"
 
 
-def _switch_fields(switches: int, slots: Sequence[Slot]) -> list[Field]:
+@cache
+def _switch_fields(switches: int, masks: tuple[int, ...]) -> list[Field]:
     """Neighbouring bits that choose the same modifiers are one field. An operand's flags stay apart."""
 
     def readers(bit: int) -> object:
-        modifiers = [
-            index for index, slot in enumerate(slots) if slot.name == "modifiers" and slot.codec.mask >> bit & 1
-        ]
-        return modifiers or bit
+        return [index for index, mask in enumerate(masks) if mask >> bit & 1] or bit
 
     groups = (list(bits) for _, bits in itertools.groupby(set_bits(switches), readers))
     return [field_at(run) for bits in groups for run in spell_bits(bits).split(",")]
 
 
+@cache
+def _mnemonic(name: str, size: int) -> PartPattern:
+    return PartPattern(Selector(), {(0,): (name,)}, set(), size)
+
+
 class SassForm(Form):
     def __init__(self, table: "SassTable", row: Row, priority: int) -> None:
         self._table, self.row, generation = table, row, table.generation
-        mnemonic = PartPattern(Selector(), {(0,): (row.name,)}, set(), generation.size)
+        mnemonic = _mnemonic(row.name, generation.size)
         parts: list[_Part] = [table.part(row.parts[0]), (mnemonic, [mnemonic]), *map(table.part, row.parts[1:])]
         self.patterns = [pattern for pattern, _ in parts]
         codecs = [codec for _, each in parts for codec in each]
@@ -74,7 +77,7 @@ class SassForm(Form):
             row.mask,
             row.usual & row.mask,
             slots,
-            selectors=_switch_fields(switches, slots),
+            selectors=_switch_fields(switches, tuple(slot.codec.mask for slot in slots if slot.name == "modifiers")),
             reserved=generation.all_bits & ~(row.mask | owned | switches),
             defaults=row.usual,
             borrowed=generation.all_bits,

@@ -82,11 +82,13 @@ class Value(NamedTuple):
         return whole.decode(self.field.get(word) << whole.width - len(self.field.bits))
 
     def show(self, word: int) -> str:
-        if self.kind in FLOATS:
+        kind, field, shift = self
+        if kind in REGISTER_FILES:
+            number = field.get(word) << shift
+            return f"{kind}{(number == field.limit - 1 and REGISTER_FILES[kind]) or number}"
+        if kind in FLOATS:
             return self._show_float(word)
         number = self.number(word)
-        if self.kind in REGISTER_FILES:
-            return f"{self.kind}{(number == self.field.limit - 1 and REGISTER_FILES[self.kind]) or number}"
         return f"-{-number:#x}" if self.kind == "minus" else hex(number)
 
     def _show_float(self, word: int) -> str:
