@@ -58,7 +58,7 @@ def whole_library(library: Path, folder: Path, runs: int) -> Path:
     os.sched_setaffinity(0, CORES)
     compare("the same with `-j2`, on two cores", [*ours, "-j2"], peer, min(runs, 3))
     os.sched_setaffinity(0, {min(CORES)})
-    return max(files, key=lambda each: sum(kernel.size for kernel in gpuisa.open(each).kernels))
+    return max(files, key=lambda each: each.stat().st_size)
 
 
 def growth(lines: list[str], folder: Path) -> None:
@@ -68,7 +68,7 @@ def growth(lines: list[str], folder: Path) -> None:
         old, new, source = (str(folder / f"{size}.{suffix}") for suffix in ("old", "new", "s"))
         for output, step in ((old, size), (new, 1000)):
             blocks = (
-                f"s_cbranch_scc0 1f\n{''.join(body[at : at + 25])}1: s_nop {int(at % step == 25)}\n"
+                f"s_cbranch_scc0 1f\n{''.join(body[at : at + 25])}1: s_waitcnt {int(at % step == 25)}\n"
                 for at in range(0, size, 25)
             )
             Path(source).write_text(f".globl f\n.type f, @function\nf:\n{''.join(blocks)}s_endpgm\n")

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from conftest import BUNDLE, EXAMPLES
+from samples import GFX900, SCALE, archive_of
 from test_containers import GFX900
 
 import gpuisa
@@ -194,3 +195,11 @@ def test_formats_have_versions(cli, tmp_path):
     (tmp_path / "gfx900.table").write_text("gpuisa-table amd 2\n")
     done = cli("dis", "-t", "gfx900", "--hex", "BF810000", env={"GPUISA_TABLES": str(tmp_path)}, status=1)
     assert "from a newer gpuisa" in done.err
+
+
+def test_many_objects_come_out_in_order_and_damage_is_reported_once(cli):
+    data = archive_of(*[GFX900, gpuisa.assemble(SCALE)] * 20, GFX900[:300], GFX900)
+    alone, together = (cli("dis", "-", jobs, text=data, status=1) for jobs in ("-j1", "-j3"))
+    assert (together.out, together.err) == (alone.out, alone.err)
+    assert (alone.out.count(", object "), alone.err.count("\n")) == (41, 1)
+    assert "No space" in cli("dis", "-", "-j3", "-o", "/dev/full", text=data, status=1).err

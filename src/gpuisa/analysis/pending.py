@@ -8,6 +8,8 @@ from gpuisa.analysis.function import Function
 
 Key = TypeVar("Key", bound=Hashable)
 _DEEPEST_CALL = 4
+MOST_PENDING = 256
+"""At the start of a block. Where every wait can be skipped, time would grow with the square of the code."""
 
 
 class Hazard(NamedTuple):
@@ -60,6 +62,8 @@ class Tracker(Generic[Key]):
             for place in following:
                 is_new, known = place not in states, states.setdefault(place, {})
                 news = {key: age for key, age in state.items() if age < known.get(key, age + 1)}
+                for key in [each for each in news if each not in known][max(MOST_PENDING - len(known), 0) :]:
+                    del news[key]
                 known.update(news)
                 if (is_new or news) and place not in waiting:
                     waiting.add(place)

@@ -34,6 +34,7 @@ class Input:
     def __init__(self, options: argparse.Namespace) -> None:
         self._options = options
         self._selection = None if getattr(options, "raw", False) else Selection(options)
+        self.jobs: int = options.jobs if self._selection else 1
 
     def objects(self) -> Iterator[Iterator[Function]]:
         if not self._selection:
@@ -52,21 +53,16 @@ class Input:
 
 
 def write_records(
-    options: argparse.Namespace, batches: Iterable[Iterable[Record]], lines: Callable[[Record], Iterable[str]]
+    options: argparse.Namespace,
+    batches: Iterable[Iterable[Record]],
+    lines: Callable[[Record], Iterable[str]],
+    jobs: int = 1,
 ) -> bool:
-    """With -j, each batch is worked out by a process of its own. Returns whether there was any record."""
-    has_any = False
+    """The batches are spread over `jobs` processes. Returns whether there was any record."""
 
     def job(records: Iterable[Record], write: Write) -> None:
         for record in records:
             write("".join(f"{line}\n" for line in ([json.dumps(record)] if options.json else lines(record))).encode())
 
     with open_output(options.output, getattr(options, "file", None)) as output:
-
-        def write(text: bytes) -> None:
-            nonlocal has_any
-            has_any = True
-            output.write(text)
-
-        write_in_order((partial(job, each) for each in batches), options.jobs, write)
-    return has_any
+        return write_in_order((partial(job, each) for each in batches), jobs, output) > 0

@@ -12,4 +12,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     functions = Input(options)
     records = ((each._asdict() for function in own for each in findings(function)) for own in functions.objects())
-    return 1 if write_records(options, records, finding_lines) else functions.status
+    return 1 if write_records(options, records, finding_lines, functions.jobs) else functions.status

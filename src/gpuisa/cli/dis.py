@@ -93,11 +93,12 @@ def run(options: argparse.Namespace) -> int:
     with open_output(options.output, options.file) as output:
         in_colour = wants_colour(output) and not (options.json or options.dot)
 
-        def write(text: bytes) -> None:
-            output.write(colour_listing(text) if in_colour else text)
+        def job(part: Part, write: Write) -> None:
+            view(*part, (lambda text: write(colour_listing(text))) if in_colour else write)
 
         if source:
             output.write(source)
         else:
-            write_in_order((partial(view, *part) for part in _parts(options, selection)), options.jobs, write)
+            jobs = (partial(job, part) for part in _parts(options, selection))
+            write_in_order(jobs, options.jobs if selection else 1, output)
     return selection.status if selection else 0

@@ -12,5 +12,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     functions = Input(options)
     records = ((stats(each, options.block_size) for each in own) for own in functions.objects())
-    write_records(options, records, stats_lines)
+    write_records(options, records, stats_lines, functions.jobs)
     return functions.status
