@@ -8,7 +8,6 @@ import sys
 import pytest
 from conftest import BUNDLE, EXAMPLES
 from samples import GFX900, SCALE, archive_of
-from test_containers import GFX900
 
 import gpuisa
 
