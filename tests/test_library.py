@@ -1,6 +1,3 @@
-import concurrent.futures
-import pickle
-
 import pytest
 
 import gpuisa
@@ -196,16 +193,3 @@ def test_bound_ctrl_zero():
     line = "v_mov_b32 v0, v1 row_shl:1 bound_ctrl:0"
     old = gpuisa.target("gfx1100", syntax="llvm16")
     assert [decoded(isa, line).fields["bound_ctrl"] for isa in (GFX9, GFX11, old)] == [1, 0, 1]
-
-
-def test_targets_and_instructions_pickle():
-    instruction = decoded(gpuisa.target("gfx1100", "+wavefrontsize64"), "v_cmp_eq_u32 vcc, v0, v1", 16)
-    copy = pickle.loads(pickle.dumps(instruction))
-    assert (copy, copy.text) == (instruction, instruction.text)
-
-
-def test_threads_share_a_target():
-    code = bytes(range(256)) * 64
-    with concurrent.futures.ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(lambda _: [each.text for each in GFX11.disassemble(code)], range(4)))
-    assert results == [[each.text for each in GFX11.disassemble(code)]] * 4

@@ -1,10 +1,10 @@
 """Target names, and the object that decodes and encodes for one."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from gpuisa.containers import amd_target
+from gpuisa.engine.once import cache, cached_property
 from gpuisa.engine.spelling import either, nearest
 from gpuisa.errors import AsmWarning, DecodeError, Error, TargetError
 from gpuisa.instruction import BundledInstruction, Instruction

@@ -6,6 +6,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 from typing import NoReturn
 
 import gpuisa
@@ -30,6 +31,7 @@ COMMANDS = {
     "serve": "serve the ISA viewer, with a playground",
     "crosscheck": "compare dialects and tools, and tell spelling from meaning",
     "learn": "rebuild a target's table from the vendor's tool",
+    "completion": "print a script that makes a shell complete these commands",
 }
 INTERRUPTED = 130
 
@@ -40,6 +42,10 @@ def _overview() -> str:
         f"usage: gpuisa COMMAND [options]\n\nDisassemble and assemble GPU machine code.\n\ncommands:\n{commands}\n"
         "`gpuisa COMMAND --help` lists a command's options; `gpuisa --version` says which decoder runs.\n"
     )
+
+
+def module_of(command: str) -> ModuleType:
+    return importlib.import_module(f"gpuisa.cli.{command}")
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
@@ -59,7 +65,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
         raise UsageError(
             f"unknown command '{name}'{nearest(name, COMMANDS) or '; the commands are ' + ', '.join(COMMANDS)}"
         )
-    command = importlib.import_module(f"gpuisa.cli.{name}")
+    command = module_of(name)
     parser = Parser(prog=f"gpuisa {name}", description=COMMANDS[name])
     command.configure(parser)
     status: int = command.run(parser.parse_args(arguments[1:]))

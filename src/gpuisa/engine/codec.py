@@ -1,9 +1,9 @@
 """The two-way mapping between some bits and one operand's text."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuisa.engine.fields import Field, mask_of
+from gpuisa.engine.once import cached_property
 
 if TYPE_CHECKING:
     from gpuisa.engine.expressions import Scope

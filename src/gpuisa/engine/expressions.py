@@ -3,11 +3,12 @@
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from gpuisa.engine.codec import CACHE_LIMIT, Mismatch
 from gpuisa.engine.fields import signed
+from gpuisa.engine.once import cache
 from gpuisa.engine.spelling import nearest
 
 NAME = r"[A-Za-z_.$][\w.$]*"

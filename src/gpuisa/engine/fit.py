@@ -1,13 +1,13 @@
 """Fitting the operands of a line to one form."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from gpuisa.engine.codec import NO_CLAIM, Claim, Codec, Mismatch
 from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import mask_of
 from gpuisa.engine.form import Form, Slot
+from gpuisa.engine.once import cached_property
 from gpuisa.engine.spelling import either, nearest
 from gpuisa.engine.suffix import UNSPEAKABLE, Suffix, without_remarks
 

@@ -1,11 +1,11 @@
 """One way to encode one instruction."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from gpuisa.engine.codec import Codec, Tail
 from gpuisa.engine.fields import Field, Layout, mask_of, set_bits
+from gpuisa.engine.once import cached_property
 
 
 class TableError(Exception):

@@ -6,12 +6,12 @@ It suits syntaxes in which many settings of the bits print alike, and in which p
 
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from functools import cache, cached_property
 from typing import NamedTuple, Protocol
 
 from gpuisa.engine.codec import CACHE_LIMIT, NO_CLAIM, Claim, Codec, Mismatch
 from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import Field
+from gpuisa.engine.once import cache, cached_property
 
 INTEGER = r"-?(?:0x[0-9a-fA-F]+|\d+)\b"
 DESTINATION = r"`\([^)]*\)|[^ ,]+"

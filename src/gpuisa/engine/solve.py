@@ -5,12 +5,12 @@ and then a search finds settings that agree with each other and stay closest to 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 
 from gpuisa.engine.codec import Claim, Mismatch
 from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fit import Encoded, Refusal
 from gpuisa.engine.form import Form
+from gpuisa.engine.once import cached_property
 from gpuisa.engine.patterns import Option, Pattern, outline
 from gpuisa.engine.spelling import either
 from gpuisa.engine.suffix import Suffix

@@ -1,13 +1,13 @@
 """The forms of one target, and the tree that finds them. Both are built only as far as they are used."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuisa.engine.bundles import Bundle
 from gpuisa.engine.fields import Field
 from gpuisa.engine.form import Form, TableError
+from gpuisa.engine.once import cached_property
 
 if TYPE_CHECKING:
     from gpuisa.engine.expressions import Scope
@@ -51,7 +51,7 @@ class Node:
     def child(self, word: int) -> "Node | tuple[Form, ...]":
         key = word & self.mask
         if key not in self._children:
-            self._children[key] = self._grow(word)
+            self._children.setdefault(key, self._grow(word))
         return self._children[key]
 
     def _grow(self, word: int) -> "Node | tuple[Form, ...]":

@@ -3,12 +3,12 @@
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 from gpuisa.engine.decode import form_text
 from gpuisa.engine.fields import Field
 from gpuisa.engine.form import Form, Slot
+from gpuisa.engine.once import cached_property
 from gpuisa.engine.table import Table
 from gpuisa.isa.phrases import Phrase, phrases
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from typing import Protocol, cast
 
 from gpuisa.engine.codec import Claim, Codec
@@ -10,6 +9,7 @@ from gpuisa.engine.decode import form_text
 from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import Field, mask_of
 from gpuisa.engine.form import Form, Slot
+from gpuisa.engine.once import cache
 from gpuisa.engine.patterns import Blank, Option, Pattern, Template, outline, render
 from gpuisa.engine.solve import solve
 from gpuisa.engine.table import Table

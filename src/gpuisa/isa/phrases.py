@@ -6,9 +6,10 @@ A key is a regular expression, and the first that matches wins. Further columns 
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from importlib import resources
 from typing import NamedTuple
+
+from gpuisa.engine.once import cache
 
 
 class Phrase(NamedTuple):

@@ -6,14 +6,17 @@ from typing import IO, Any
 
 from gpuisa.errors import AsmError
 
+REGISTERS = {
+    "amd": r"\b(?:(?:[vsa]|ttmp)(?:\d+(?:\.[lh])?\b|\[[\d:]+\])|(?:(?:vcc|exec)(?:_lo|_hi)?|m0|null)\b)",
+    "sass": r"\b(?:U?[RP](?:\d+|Z|T)|B\d+)\b",
+    "tesla": r"\$(?:ofs|[racpo])\d+(?:\.lo|\.hi|[lhdq])?\b|\b[RAC]\d+[LH]?\b",
+}
 _COLOURS = {"comment": "90", "label": "1;33", "target": "33", "mnemonic": "1;36", "register": "32", "number": "35"}
 _LISTING_TOKEN = (
     rb"(?m)(?P<comment>//.*|/\*.*?\*/|(?<=^\t)\[B.*?\])|(?P<label>^\S.*:$)|(?P<target>\.L[0-9a-f]+\b)"
     rb"|(?P<mnemonic>(?<=^\t)[\w.]+|(?<=:: )\S+|(?:(?<=S\d\d\] )|(?<=P[\dT] ))[A-Z][\w.]*)"
-    rb"|(?P<register>\b(?:(?:v|s|ttmp)(?:\d+(?:\.[lh])?\b|\[[\d:]+\])|(?:vcc|exec)(?:_lo|_hi)?\b|m0\b|null\b"
-    rb"|U?[RP](?:\d+|Z|T)\b))"
-    rb"|(?P<number>\b(?:0x[0-9a-f]+|\d+(?:\.\d+)?)\b)"
-)
+    rb"|(?P<register>%s)|(?P<number>\b(?:0x[0-9a-f]+|\d+(?:\.\d+)?)\b)"
+) % "|".join(REGISTERS.values()).encode()
 _CONTEXT = 100
 
 

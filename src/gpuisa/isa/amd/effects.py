@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
 
 from gpuisa.engine.form import Effects
+from gpuisa.engine.once import cache
 from gpuisa.isa.amd.chips import Chip
 
 _LOGIC = r"(and|or|xor|nand|nor|xnor|(andn|orn|and_not|or_not)[012])"

@@ -1,8 +1,7 @@
 """An encoding format: where its fields lie, and which operands an opcode may have."""
 
-from functools import cached_property
-
 from gpuisa.engine.fields import Layout
+from gpuisa.engine.once import cached_property
 
 LITERAL_CODE, LITERAL64_CODE = 255, 254
 PLAIN_SUFFIX = "_e32"

@@ -1,12 +1,12 @@
 """AMD's instruction sets for the reference pages."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 
 from gpuisa.engine.codec import Codec
 from gpuisa.engine.codecs import Number
 from gpuisa.engine.fields import Field
 from gpuisa.engine.form import Form, Slot
+from gpuisa.engine.once import cache
 from gpuisa.isa.amd import summaries, syntax
 from gpuisa.isa.amd.accepted import findings, takes
 from gpuisa.isa.amd.chips import MODELS, PROCESSORS

@@ -1,12 +1,12 @@
 """The codecs for registers and constants."""
 
 import re
-from functools import cached_property
 from typing import NamedTuple
 
 from gpuisa.engine.codec import Claim, Codec, Meaning, Mismatch, Tail
 from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import Field
+from gpuisa.engine.once import cached_property
 from gpuisa.engine.spelling import either, nearest
 from gpuisa.isa.amd.encodings import LITERAL64_CODE, LITERAL_CODE
 from gpuisa.isa.amd.numbers import (

@@ -4,11 +4,11 @@ The accumulation registers follow the VGPRs, though a field tells them apart by 
 """
 
 import re
-from functools import cache
 from typing import NamedTuple
 
 from gpuisa.engine.codec import Mismatch
 from gpuisa.engine.expressions import Scope
+from gpuisa.engine.once import cache
 from gpuisa.isa.amd.encodings import LITERAL_CODE
 from gpuisa.isa.amd.generations import Generation
 from gpuisa.isa.amd.numbers import INLINE_FLOATS, INLINE_INTEGERS, INVERSE_TWO_PI_CODE, ZERO_CODE

@@ -1,11 +1,11 @@
 """A table row to a form."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
 
 from gpuisa.engine.codec import Codec
 from gpuisa.engine.fields import Field, mask_of, parse_bits
 from gpuisa.engine.form import Behaviour, Form, Slot
+from gpuisa.engine.once import cache
 from gpuisa.isa.amd import effects
 from gpuisa.isa.amd.chips import Chip
 from gpuisa.isa.amd.encodings import Encoding
@@ -50,7 +50,9 @@ class FormBuilder:
             kind, *arguments = (part.split("|")[-self.chip.wave64] for part in token.split(":"))
             site = Site(self.chip, self.registers, encoding.layout, self.names, tuple(arguments))
             codec = register_codec(kind, site) if kind in encoding.registers else KINDS[kind](site)
-            self._codecs[key] = Refused(codec) if REFUSED in arguments else Idle(kind) if IDLE in arguments else codec
+            self._codecs.setdefault(
+                key, Refused(codec) if REFUSED in arguments else Idle(kind) if IDLE in arguments else codec
+            )
         return self._codecs[key]
 
     def applies(self, row: str) -> bool:

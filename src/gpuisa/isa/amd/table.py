@@ -1,9 +1,10 @@
 """One AMD chip as a table for the engine."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property, partial
+from functools import partial
 
 from gpuisa.engine.form import Form
+from gpuisa.engine.once import cache, cached_property
 from gpuisa.engine.table import Family, Statement, Table
 from gpuisa.isa.amd import syntax
 from gpuisa.isa.amd.chips import MODELS, Chip, find_chip
@@ -49,7 +50,7 @@ class AmdTable(Table):
     def _form(self, place: _Place) -> Form:
         if place not in self._forms:
             encoding, opcode, row = place
-            self._forms[place] = self._builder.form(encoding, int(opcode, 0), row)
+            self._forms.setdefault(place, self._builder.form(encoding, int(opcode, 0), row))
         return self._forms[place]
 
     def _forms_at(self, encoding: Encoding, word: int) -> list[Form]:

@@ -1,8 +1,8 @@
 """The text format of AMD tables; docs/tables.md describes it."""
 
 from collections.abc import Mapping
-from functools import cached_property
 
+from gpuisa.engine.once import cached_property
 from gpuisa.errors import FormatError
 from gpuisa.isa import store
 
@@ -38,7 +38,7 @@ class TableFile:
                     key, _, rest = line.partition(" ")
                     own.setdefault(key, []).append(rest)
             merged = (self.parent.section(name) if self.parent else {}) | own
-            self._sections[name] = {key: lines for key, lines in merged.items() if lines != [REMOVED]}
+            self._sections.setdefault(name, {key: lines for key, lines in merged.items() if lines != [REMOVED]})
         return self._sections[name]
 
     def sections(self) -> Sections:

@@ -1,7 +1,6 @@
 """Maxwell and Pascal, where each three instructions follow a word that holds their control fields."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 from gpuisa.engine.bundles import Bundle
 from gpuisa.engine.codecs import Number
@@ -9,6 +8,7 @@ from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import Layout
 from gpuisa.engine.fit import Encoded, Refusal
 from gpuisa.engine.form import Form, Slot
+from gpuisa.engine.once import cached_property
 from gpuisa.engine.suffix import Suffix
 from gpuisa.engine.table import Statement, Table
 from gpuisa.isa.sass.control import PLAIN, Control

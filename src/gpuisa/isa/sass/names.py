@@ -2,8 +2,8 @@
 
 import os
 import re
-from functools import cache
 
+from gpuisa.engine.once import cache
 from gpuisa.isa import store
 
 SYNTAX = "nvdisasm"

@@ -3,9 +3,9 @@
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 
 from gpuisa.engine.fields import Field, set_bits, spell_bits
+from gpuisa.engine.once import cache
 from gpuisa.isa.sass.control import STALL
 from gpuisa.isa.sass.values import Value, field_at, spell_field
 

@@ -3,7 +3,6 @@
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from gpuisa.engine.codec import Branch, Mismatch
@@ -12,6 +11,7 @@ from gpuisa.engine.decode import form_text
 from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import Field, mask_of, set_bits, spell_bits
 from gpuisa.engine.form import Behaviour, Form, Slot
+from gpuisa.engine.once import cache, cached_property
 from gpuisa.engine.table import Family, Statement, Table
 from gpuisa.isa.sass.control import CONTROL, REUSE
 from gpuisa.isa.sass.generations import VOLTA
@@ -157,7 +157,7 @@ class SassTable(Table):
             if found := split_destination(templates):
                 branch = Branch(found[0].field, 1 << found[0].shift, shows_address=True)
                 codecs = [PartPattern(selector, found[1], unusual, size), Destination(branch, size)]
-            self._parts[name] = whole, codecs
+            self._parts.setdefault(name, (whole, codecs))
         return self._parts[name]
 
     @cached_property
@@ -167,7 +167,7 @@ class SassTable(Table):
 
     def _form(self, row: str) -> SassForm:
         if row not in self._forms:
-            self._forms[row] = SassForm(self, Row.parse(row), self._priorities[row])
+            self._forms.setdefault(row, SassForm(self, Row.parse(row), self._priorities[row]))
         return self._forms[row]
 
     def _rows_for(self, word: int) -> Sequence[str]:

@@ -1,13 +1,13 @@
 """The numbers in SASS text: registers, integers, branch targets and floats, each read from one field."""
 
 import math
-from functools import cache
 from typing import NamedTuple
 
 from gpuisa.engine.codec import Claim, Mismatch
 from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import Field, parse_bits, spell_bits
 from gpuisa.engine.floats import FloatFormat
+from gpuisa.engine.once import cache
 from gpuisa.engine.patterns import DESTINATION, INTEGER, whole_number
 
 REGISTER_FILES = {"R": "Z", "UR": "Z", "P": "T", "UP": "T", "B": "", "SB": ""}

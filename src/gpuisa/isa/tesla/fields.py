@@ -1,8 +1,7 @@
 """Where the encodings keep things. Bit 0 is the lowest of the first word, and bit 32 the lowest of the second."""
 
-from functools import cache
-
 from gpuisa.engine.fields import Field, Layout, parse_bits
+from gpuisa.engine.once import cache
 
 
 @cache

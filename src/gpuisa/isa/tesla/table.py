@@ -3,7 +3,7 @@
 import importlib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 from gpuisa.engine.codec import Mismatch
@@ -11,6 +11,7 @@ from gpuisa.engine.decode import form_text
 from gpuisa.engine.expressions import Scope
 from gpuisa.engine.fields import Field
 from gpuisa.engine.form import Form
+from gpuisa.engine.once import cached_property
 from gpuisa.engine.table import LEADING_WORDS, Family, Statement, Table
 from gpuisa.errors import FormatError
 from gpuisa.isa.tesla import meanings
@@ -52,7 +53,7 @@ class TeslaTable(Table):
         operation, name = named
         key = operation.encoding.name, operation.mask, operation.match
         if key not in self._forms:
-            self._forms[key] = TeslaForm(operation, name, self._dialect)
+            self._forms.setdefault(key, TeslaForm(operation, name, self._dialect))
         return self._forms[key]
 
     def _forms_for(self, named: _Named, word: int) -> list[TeslaForm]:

@@ -1,7 +1,6 @@
 """The encoding formats of each generation, as changes to those of the one before."""
 
-from functools import cache
-
+from gpuisa.engine.once import cache
 from gpuisa.isa.amd.encodings import Encoding, derived, literal
 from gpuisa.isa.amd.formats import memory, scalar, vector
 

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Gives each subject of fuzzing.py to atheris, with the C core under ASan and UBSan.
+# Usage: fuzz.sh PYTHON [libFuzzer's options]. An input that fails is left in build/fuzz.
+set -euo pipefail
+python=$1
+shift
+cd "$(dirname "$0")/.."
+ask() { "$python" -c "import atheris, sysconfig; print($1)"; }
+
+# The sanitised core goes into a copy of the package, as it loads only with the sanitisers' runtime.
+mkdir -p build/fuzz
+rm -rf build/fuzz/gpuisa
+cp -r src/gpuisa build/fuzz
+clang-22 -O1 -g -shared -fPIC -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
+    -I "$(ask 'sysconfig.get_path("include")')" src/gpuisa/engine/_core.c \
+    -o "build/fuzz/gpuisa/engine/_core$(ask 'sysconfig.get_config_var("EXT_SUFFIX")')"
+
+runtime=$(ask 'atheris.path()')/asan_with_fuzzer.so
+for subject in ${SUBJECTS:-code programs files}; do
+    # Python's own allocator would hide the ends of small blocks from ASan.
+    LD_PRELOAD=$runtime ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc PYTHONPATH=build/fuzz \
+        "$python" tests/fuzzing.py "$subject" -artifact_prefix="build/fuzz/$subject-" -verbosity=0 -print_final_stats=1 "$@"
+done
