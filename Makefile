@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint bench example
+FUZZ ?= -max_total_time=60
+
+.PHONY: demo test lint fuzz bench example
 
 demo: $(INSTALLED)
 	$(BIN)/gpuisa ls examples/saxpy.bundle
@@ -18,6 +20,11 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs Debian's clang-22.
+fuzz: $(INSTALLED)
+	$(BIN)/pip install --quiet --editable '.[fuzz]'
+	tests/fuzz.sh $(BIN)/python $(FUZZ)
 
 # Needs Debian's llvm-22 and librocsparse0.
 # An editable install has no bytecode until Python writes it, which some environments forbid.
