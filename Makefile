@@ -11,7 +11,9 @@ demo: $(INSTALLED)
 	$(BIN)/gpuisa dis examples/saxpy.bundle -t gfx1100 -k row_sums
 	$(BIN)/gpuisa asm --raw -t gfx900 examples/countdown.s | $(BIN)/gpuisa dis --raw -t gfx900 -
 
+# An editable install has no bytecode until Python writes it, which some environments forbid.
 test: $(INSTALLED)
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(INSTALLED)
@@ -27,7 +29,6 @@ fuzz: $(INSTALLED)
 	tests/fuzz.sh $(BIN)/python $(FUZZ)
 
 # Needs Debian's llvm-22 and librocsparse0.
-# An editable install has no bytecode until Python writes it, which some environments forbid.
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --editable '.[judges]'
 	$(BIN)/python -m compileall -q src

@@ -11,9 +11,9 @@ ask() { "$python" -c "import atheris, sysconfig; print($1)"; }
 mkdir -p build/fuzz
 rm -rf build/fuzz/gpuisa
 cp -r src/gpuisa build/fuzz
-clang-22 -O1 -g -shared -fPIC -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
-    -I "$(ask 'sysconfig.get_path("include")')" src/gpuisa/engine/_core.c \
-    -o "build/fuzz/gpuisa/engine/_core$(ask 'sysconfig.get_config_var("EXT_SUFFIX")')"
+clang-22 -O1 -g -c -fPIC -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
+    -I "$(ask 'sysconfig.get_path("include")')" src/gpuisa/engine/_core.c -o build/fuzz/core.o
+clang-22 -shared build/fuzz/core.o -o "build/fuzz/gpuisa/engine/_core$(ask 'sysconfig.get_config_var("EXT_SUFFIX")')"
 
 runtime=$(ask 'atheris.path()')/asan_with_fuzzer.so
 for subject in ${SUBJECTS:-code programs files}; do

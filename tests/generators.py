@@ -23,7 +23,7 @@ MODES = [
     ("gfx1200", ""),
     ("gfx1200", "+real-true16"),
 ]
-QUICK = [("gfx900", ""), ("gfx1100", ""), ("gfx950", "")]
+QUICK = MODES[:2]
 
 
 def marked(modes):

@@ -54,7 +54,7 @@ def results_in_threads(name, words, count):
 
 
 @pytest.mark.filterwarnings("ignore::gpuisa.AsmWarning")
-@pytest.mark.parametrize("name", ["gfx1100", "sm_52", "sm_90", "sm_13"])
+@pytest.mark.parametrize("name", ["gfx1100", "sm_52", "sm_90", pytest.param("sm_13", marks=pytest.mark.exhaustive)])
 def test_threads_share_a_target_while_it_is_built(name):
     """Tables and caches fill on first use, so the threads run in a new process."""
     forms = random.Random(name).sample(list(gpuisa.target(name)._table.forms()), 40)
