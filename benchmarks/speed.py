@@ -36,11 +36,18 @@ def measure(*command: str, statuses: tuple[int, ...] = (0,)) -> tuple[float, flo
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
+def typical_seconds(runs: int, *arguments: str) -> float:
+    """Status 1 is a finding or a difference here, and no failure."""
+    return statistics.median(measure(GPUISA, *arguments, statuses=(0, 1))[0] for _ in range(runs))
+
+
 def compare(work: str, ours: list[str], peer: list[str], runs: int) -> None:
     rounds = [(measure(*ours), measure(*peer)[0]) for _ in range(runs)]
     seconds, megabytes = map(statistics.median, zip(*(each for each, _ in rounds), strict=True))
     theirs = statistics.median(each for _, each in rounds)
-    figures = f"{seconds:.3f} s | {Path(peer[0]).name}, {theirs:.3f} s | {theirs / seconds:.1f}"
+    ratios = sorted(other / own for (own, _), other in rounds)
+    ratio = f"{statistics.median(ratios):.1f} ({ratios[0]:.1f} to {ratios[-1]:.1f})"
+    figures = f"{seconds:.3f} s | {Path(peer[0]).name}, {theirs:.3f} s | {ratio}"
     print(f"| {work} | {figures} |" + f" {megabytes:.0f} MB resident" * (megabytes > own_megabytes()), flush=True)
 
 
@@ -54,9 +61,9 @@ def whole_library(library: Path, folder: Path, runs: int) -> Path:
     measure(GPUISA, "extract", str(library), "-t", TARGET, "-o", str(folder))
     files, ours = sorted(folder.iterdir()), [GPUISA, "dis", str(library), "-t", TARGET]
     peer = [PEER, "-d", *map(str, files)]
-    compare(f"list all {len(files)} {TARGET} objects of rocSPARSE", ours, peer, min(runs, 3))
+    compare(f"list all {len(files)} {TARGET} objects of rocSPARSE", ours, peer, runs)
     os.sched_setaffinity(0, CORES)
-    compare("the same with `-j2`, on two cores", [*ours, "-j2"], peer, min(runs, 3))
+    compare("the same with `-j2`, on two cores", [*ours, "-j2"], peer, runs)
     os.sched_setaffinity(0, {min(CORES)})
     return max(files, key=lambda each: each.stat().st_size)
 
@@ -72,10 +79,9 @@ def growth(lines: list[str], folder: Path) -> None:
                 for at in range(0, size, 25)
             )
             Path(source).write_text(f".globl f\n.type f, @function\nf:\n{''.join(blocks)}s_endpgm\n")
-            seconds = measure(GPUISA, "asm", "-t", TARGET, source, "-o", output)[0]
-        times.setdefault("asm", []).append(seconds)
-        for name, *files in (("dis", old), ("check", old), ("diff", old, new)):
-            times.setdefault(name, []).append(measure(GPUISA, name, *files, statuses=(0, 1))[0])
+            measure(GPUISA, "asm", "-t", TARGET, source, "-o", output)
+        for command in (("asm", "-t", TARGET, source, "-o", new), ("dis", old), ("check", old), ("diff", old, new)):
+            times.setdefault(command[0], []).append(typical_seconds(3, *command))
     print(f"a function of {len(body) // 10:,} instructions, and one of {len(body):,}:")
     print(*(f"  {name}: {small:.2f} s, {large:.2f} s" for name, (small, large) in times.items()), sep="\n")
 
