@@ -36,9 +36,9 @@ def measure(*command: str, statuses: tuple[int, ...] = (0,)) -> tuple[float, flo
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
-def typical_seconds(runs: int, *arguments: str) -> float:
-    """Status 1 is a finding or a difference here, and no failure."""
-    return statistics.median(measure(GPUISA, *arguments, statuses=(0, 1))[0] for _ in range(runs))
+def typical_seconds(runs: int, command: str, *arguments: str) -> float:
+    statuses = (0, 1) if command in ("check", "diff") else (0,)  # 1 is a finding or a difference
+    return statistics.median(measure(GPUISA, command, *arguments, statuses=statuses)[0] for _ in range(runs))
 
 
 def compare(work: str, ours: list[str], peer: list[str], runs: int) -> None:
@@ -138,7 +138,7 @@ def tesla(runs: int, sample: bytes, least: int) -> None:
         file.write(sample * rounds)
         file.flush()
         ours = ["dis", "--raw", "-t", "sm_13", "--syntax", "envydis", file.name]
-        seconds = statistics.median(measure(GPUISA, *ours)[0] for _ in range(runs))
+        seconds = typical_seconds(runs, *ours)
         print(
             f"{count:,} Tesla instructions {rounds} times, median of {runs}: {count * rounds / seconds:,.0f} a second"
         )
