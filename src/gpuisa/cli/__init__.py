@@ -117,6 +117,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def script() -> NoReturn:
     """The process ends without freeing its objects one by one, which would be a tenth of a short job."""
     process.fill_closed_streams()
+    process.keep_freed_memory()
     status = main()
     try:
         sys.stdout.flush()

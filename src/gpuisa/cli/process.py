@@ -6,6 +6,7 @@ import sys
 from gpuisa.light_typing import NoReturn
 
 TERMINATED = 143
+_LARGE_BLOCK = 30 << 20
 has_reported_error = False
 """If so, the exit status is not 0, even when the command is cut short by a closed pipe."""
 
@@ -22,6 +23,14 @@ def clean_up_on_sigterm() -> None:
         sys.exit(TERMINATED)
 
     signal.signal(signal.SIGTERM, unwind)
+
+
+def keep_freed_memory() -> None:
+    """Otherwise glibc hands it back at once, and each page is cleared and mapped again for the next piece of text.
+
+    Freeing one large block makes it keep up to twice that size, as mallopt(3) says. The block is never touched.
+    """
+    bytes(_LARGE_BLOCK)
 
 
 def fill_closed_streams() -> None:

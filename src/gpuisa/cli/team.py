@@ -23,6 +23,41 @@ _SIGKILL = 9
 _TAKEN, _TURN, _WRITTEN, _IS_UNREAD = _COUNTERS = range(4)
 
 
+class _HeldText:
+    """Text that is ready before its turn.
+
+    It is in one block, of huge pages if there are any. To get fresh memory page by page would cost a tenth of a listing.
+    """
+
+    def __init__(self) -> None:
+        self._block = mmap.mmap(-1, _MOST_HELD, flags=mmap.MAP_PRIVATE)
+        if hasattr(mmap, "MADV_HUGEPAGE"):
+            try:
+                self._block.madvise(mmap.MADV_HUGEPAGE)
+            except OSError:  # the kernel was built without them
+                pass
+        self._start = 0
+        self.end = 0
+
+    def add(self, text: bytes) -> bool:
+        """False if there is no room."""
+        end = self.end + len(text)
+        if end > len(self._block):
+            return False
+        self._block[self.end : end] = text
+        self.end = end
+        return True
+
+    def take(self, end: int) -> memoryview:
+        """The oldest text, up to where `end` once was. It is valid until the next `add`."""
+        text = memoryview(self._block)[self._start : end]
+        self._start = end
+        return text
+
+    def clear(self) -> None:
+        self._start = self.end = 0
+
+
 class Team:
     def __init__(self, output: IO[bytes]) -> None:
         self._output, self._leader = output, os.getpid()
@@ -31,8 +66,9 @@ class Team:
         self._lock = os.pipe()
         """It holds one byte while no process has it."""
         self._helpers: list[int] = []
-        self._finished: deque[tuple[int, list[bytes]]] = deque()
-        self._held = 0
+        self._held = _HeldText()
+        self._finished: deque[tuple[int, int]] = deque()
+        """The jobs that wait for their turn, each with the end of its text among the held."""
 
     def _take(self, number: int) -> bool:
         if self._shared[_TAKEN] > number:
@@ -55,16 +91,12 @@ class Team:
     def _unlock(self) -> None:
         os.write(self._lock[1], b".")
 
-    def _put_out(self, pieces: list[bytes]) -> None:
-        self._output.writelines(pieces)
-        size = sum(map(len, pieces))
-        self._shared[_WRITTEN] += size
-        self._held -= size
-        pieces.clear()
+    def _put_out(self, text: bytes | memoryview) -> None:
+        self._shared[_WRITTEN] += self._output.write(text)
 
     def _hand_on(self) -> None:
         while self._finished and self._finished[0][0] == self._shared[_TURN]:
-            self._put_out(self._finished.popleft()[1])
+            self._put_out(self._held.take(self._finished.popleft()[1]))
             self._output.flush()
             self._shared[_TURN] += 1
 
@@ -87,27 +119,24 @@ class Team:
         time.sleep(_PAUSE)
 
     def _do(self, number: int, job: Job) -> None:
-        pieces: list[bytes] = []
         is_own_turn = False
 
         def write(text: bytes) -> None:
             nonlocal is_own_turn
-            if is_own_turn:
-                self._shared[_WRITTEN] += self._output.write(text)
-                return
-            pieces.append(text)
-            self._held += len(text)
-            while True:
-                if self._finished:
-                    self._hand_on()
+            while not is_own_turn:
+                self._hand_on()
                 if is_own_turn := self._shared[_TURN] == number:
-                    self._put_out(pieces)
-                if self._held < _MOST_HELD:
+                    self._put_out(self._held.take(self._held.end))
+                elif self._held.add(text):
                     return
-                self._pause()
+                else:
+                    self._pause()
+            self._put_out(text)
 
+        if not self._finished:
+            self._held.clear()
         job(write)
-        self._finished.append((number, pieces))
+        self._finished.append((number, self._held.end))
         self._hand_on()
 
     def _work(self, jobs: Iterable[Job]) -> None:

@@ -52,6 +52,7 @@ def target_outside_hsa(flags: int) -> str:
     return ":".join([processor, *(mode for mode in modes if re.match(MODES[mode[:-1]], processor))])
 
 
+@lru_cache(64)
 def target_name(flags: int, has_any: bool) -> str:
     """Before version 4 of the format, a mode is one bit, and cannot be left open."""
     processor = PROCESSORS.get(flags & 0xFF, f"amdgcn-{flags & 0xFF:#04x}")

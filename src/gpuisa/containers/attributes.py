@@ -137,10 +137,10 @@ def attributes(data: memoryview) -> Iterator[Attribute]:
     offset = 0
     while offset < len(data):
         form, number, size = unpack(_HEADER, data, offset, "a cubin attribute")
+        offset += _HEADER_SIZE
         if form == SIZED:
-            value = part(data, offset + _HEADER_SIZE, size, "a cubin attribute")
+            value = part(data, offset, size, "a cubin attribute")
+            offset += size
         else:
-            value = data[offset + 2 : offset + _HEADER_SIZE]
-        found = Attribute(number, form, bytes(value))
-        yield found
-        offset += found.size
+            value = data[offset - 2 : offset]
+        yield Attribute(number, form, bytes(value))

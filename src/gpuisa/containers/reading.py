@@ -11,14 +11,21 @@ MAX_OVERLAP = 64
 _PAGE = 4096
 
 
+def _truncated(data: memoryview, end: int, what: str) -> FormatError:
+    return FormatError(f"truncated or damaged: {what} ends at byte {end}, but there are only {len(data)}")
+
+
 def part(data: memoryview, offset: int, size: int, what: str) -> memoryview:
     if offset + size > len(data):
-        raise FormatError(f"truncated or damaged: {what} ends at byte {offset + size}, but there are only {len(data)}")
+        raise _truncated(data, offset + size, what)
     return data[offset : offset + size]
 
 
 def unpack(layout: str, data: memoryview, offset: int, what: str) -> tuple[Any, ...]:
-    return struct.unpack(layout, part(data, offset, struct.calcsize(layout), what))
+    try:
+        return struct.unpack_from(layout, data, offset)
+    except (struct.error, OverflowError):
+        raise _truncated(data, offset + struct.calcsize(layout), what) from None
 
 
 def after_zeros(data: memoryview, offset: int) -> int:

@@ -1,5 +1,7 @@
 """The instruction sets, and finding an architecture by its name."""
 
+from functools import lru_cache
+
 from gpuisa.engine.spelling import nearest
 from gpuisa.errors import TargetError
 from gpuisa.isa.amd.architecture import AMD
@@ -60,11 +62,13 @@ def canonical_name(name: str) -> str:
     return name
 
 
+@lru_cache(256)
 def suits(wanted: str, actual: str) -> bool:
     """Whether one who asks for the first target wants an object that names the second."""
     return wanted == actual or any(instruction_set.suits(wanted, actual) for instruction_set in INSTRUCTION_SETS)
 
 
+@lru_cache(256)
 def is_fallback(wanted: str, actual: str) -> bool:
     """Whether an object for the second target, such as a generic one, gives way to one for the first."""
     return any(instruction_set.is_fallback(wanted, actual) for instruction_set in INSTRUCTION_SETS)

@@ -1,6 +1,6 @@
 """Code as a listing."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
 
@@ -15,7 +15,11 @@ if TYPE_CHECKING:  # most listings make no object for an instruction
     from gpuisa.isa.decoded import Decoded
 
 Write = Callable[[bytes], object]
+Runs = Sequence[tuple[int, str]]
+"""The size and name of each run of one filler."""
 STYLE = Style()
+_LONGEST_USUAL_GAP = 256
+_PADDING_LINE = b"\t" + b" " * STYLE.width + b"// %012X: padding, %d bytes of %s\n"
 
 
 class CodeRegion(NamedTuple):
@@ -26,11 +30,14 @@ class CodeRegion(NamedTuple):
     owner: GpuObject | None = None
 
 
-def padding(code: CodeRegion) -> list[tuple[int, str]] | None:
-    """If a gap between functions holds nothing but filler: the size and name of each run of it."""
+def padding(code: CodeRegion) -> Runs | None:
+    """If a gap between functions holds nothing but filler."""
     if code.region.kind != "gap":
         return None
-    return _filler_runs(code.architecture, bytes(code.region.code))
+    data = bytes(code.region.code)
+    if len(data) <= _LONGEST_USUAL_GAP:
+        return _usual_filler_runs(code.architecture, data)
+    return _filler_runs(code.architecture, data)
 
 
 @lru_cache(64)
@@ -41,7 +48,7 @@ def _filler_name(architecture: Architecture, word: bytes) -> str | None:
     return text if mnemonic and architecture.is_filler(mnemonic) else None
 
 
-def _filler_runs(architecture: Architecture, code: bytes) -> list[tuple[int, str]] | None:
+def _filler_runs(architecture: Architecture, code: bytes) -> Runs | None:
     unit = architecture.decoder.unit
     if code and code == code[:unit] * (len(code) // unit):  # as nearly every gap is
         name = _filler_name(architecture, code[:unit])
@@ -53,6 +60,9 @@ def _filler_runs(architecture: Architecture, code: bytes) -> list[tuple[int, str
             return None
         runs.append((sum(map(len, repeats)), name))
     return runs
+
+
+_usual_filler_runs = lru_cache(_LONGEST_USUAL_GAP)(_filler_runs)
 
 
 def renamed_items(code: CodeRegion) -> "list[Decoded] | None":
@@ -98,7 +108,7 @@ def write_listing(title: str, regions: Iterable[CodeRegion], write: Write) -> No
         if (runs := padding(code)) is not None:
             address = region.address
             for size, filler in runs:
-                write(f"\t{'':{STYLE.width}}// {address:012X}: padding, {size} bytes of {filler}\n".encode())
+                write(_PADDING_LINE % (address, size, filler.encode()))
                 address += size
             continue
         if region.kind == "gap":
