@@ -10,6 +10,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from gpuisa.errors import Error
 from gpuisa.light_typing import IO, NoReturn
@@ -26,16 +27,14 @@ _TAKEN, _TURN, _WRITTEN, _IS_UNREAD = _COUNTERS = range(4)
 class _HeldText:
     """Text that is ready before its turn.
 
-    It is in one block, of huge pages if there are any. To get fresh memory page by page would cost a tenth of a listing.
+    It is in one block, of huge pages if there are any. Fresh memory, page by page, would cost a tenth of a listing.
     """
 
     def __init__(self) -> None:
         self._block = mmap.mmap(-1, _MOST_HELD, flags=mmap.MAP_PRIVATE)
         if hasattr(mmap, "MADV_HUGEPAGE"):
-            try:
+            with suppress(OSError):  # the kernel was built without them
                 self._block.madvise(mmap.MADV_HUGEPAGE)
-            except OSError:  # the kernel was built without them
-                pass
         self._start = 0
         self.end = 0
 

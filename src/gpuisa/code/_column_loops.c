@@ -25,6 +25,19 @@ static PyObject *picked(PyObject *Py_UNUSED(module), PyObject *args) {
     return result;
 }
 
+static PyObject *picked_words(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *words;
+    Numbers places;
+    if (!PyArg_ParseTuple(args, "SO&", &words, to_numbers, &places)) return NULL;
+    if (check_below(&places, PyBytes_GET_SIZE(words) / WORD_BYTES) < 0) return NULL;
+    PyObject *result = new_bytes(places.count * WORD_BYTES);
+    for (Py_ssize_t i = 0; result && i < places.count; i++) {
+        const char *word = PyBytes_AS_STRING(words) + (Py_ssize_t)places.at[i] * WORD_BYTES;
+        memcpy(PyBytes_AS_STRING(result) + i * WORD_BYTES, word, WORD_BYTES);
+    }
+    return result;
+}
+
 static PyObject *packed_words(PyObject *Py_UNUSED(module), PyObject *args) {
     Py_buffer code;
     Numbers offsets, items;
@@ -257,6 +270,81 @@ static PyObject *united(PyObject *Py_UNUSED(module), PyObject *args) {
     return result;
 }
 
+/* ---- Keeping a value for each word ---- */
+
+static Memo kept;
+
+static inline int check_single_aspects(const Question *question) {
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(question->plans); i++)
+        if (PyTuple_GET_SIZE(PyList_GET_ITEM(question->plans, i)) != 1) return fail("a plan has not one aspect");
+    return 0;
+}
+
+static inline Key key_of_word(const Question *question, Py_ssize_t number) {
+    return key_of(question, number, PyTuple_GET_ITEM(plan_of(question, number), 0));
+}
+
+static PyObject *recalled(PyObject *Py_UNUSED(module), PyObject *args) {
+    Question question;
+    if (read_question(args, &question, NULL) < 0 || check_single_aspects(&question) < 0) return NULL;
+    PyObject *result = PyList_New(question.forms.count);
+    Buffer missing = {0};
+    for (uint32_t number = 0; result && number < question.forms.count; number++) {
+        Key key = key_of_word(&question, number);
+        PyObject *value = memo_get(&kept, &key);
+        PyList_SET_ITEM(result, number, Py_NewRef(value ? value : Py_None));
+        if (!value && append_bytes(&missing, (const char *)&number, sizeof number) < 0) Py_CLEAR(result);
+    }
+    PyObject *both = result ? Py_BuildValue("NN", result, PyBytes_FromStringAndSize(missing.data, missing.size)) : NULL;
+    PyMem_Free(missing.data);
+    return both;
+}
+
+static PyObject *keep(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *asked, *values;
+    Question question;
+    if (!PyArg_ParseTuple(args, "O!O!", &PyTuple_Type, &asked, &PyList_Type, &values)) return NULL;
+    if (read_question(asked, &question, NULL) < 0 || check_single_aspects(&question) < 0) return NULL;
+    if (PyList_GET_SIZE(values) != question.forms.count) return fail("there is not a value for each word"), NULL;
+    for (Py_ssize_t number = 0; number < question.forms.count; number++) {
+        Key key = key_of_word(&question, number);
+        if (!memo_put(&kept, &key, Py_NewRef(PyList_GET_ITEM(values, number)))) return NULL;
+    }
+    Py_RETURN_NONE;
+}
+
+/* ---- Comparing words with what lines gave ---- */
+
+enum { ENCODED_DATA, ENCODED_FORM, ENCODED_GUESSED = 3 }; /* see `Encoded` in fit.py */
+
+static int is_exact(PyObject *encoded, PyObject *form, const char *word) {
+    if (!PyTuple_Check(encoded) || PyTuple_GET_SIZE(encoded) <= ENCODED_GUESSED) return 0;
+    PyObject *data = PyTuple_GET_ITEM(encoded, ENCODED_DATA), *guessed = PyTuple_GET_ITEM(encoded, ENCODED_GUESSED);
+    if (!PyBytes_Check(data) || PyBytes_GET_SIZE(data) > WORD_BYTES || !PyLong_CheckExact(guessed)) return 0;
+    char padded[WORD_BYTES] = {0};
+    memcpy(padded, PyBytes_AS_STRING(data), PyBytes_GET_SIZE(data));
+    return PyTuple_GET_ITEM(encoded, ENCODED_FORM) == form && !memcmp(padded, word, WORD_BYTES) && PyObject_Not(guessed);
+}
+
+static PyObject *inexact(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *encodings, *forms, *words;
+    Numbers numbers;
+    if (!PyArg_ParseTuple(args, "O!O!O&S", &PyList_Type, &encodings, &PyList_Type, &forms, to_numbers, &numbers, &words))
+        return NULL;
+    if (PyList_GET_SIZE(encodings) != numbers.count || PyBytes_GET_SIZE(words) != numbers.count * WORD_BYTES)
+        return fail("the columns do not belong together"), NULL;
+    int status = check_below(&numbers, PyList_GET_SIZE(forms));
+    Buffer places = {0};
+    for (uint32_t place = 0; status == 0 && place < numbers.count; place++) {
+        const char *word = PyBytes_AS_STRING(words) + (Py_ssize_t)place * WORD_BYTES;
+        if (!is_exact(PyList_GET_ITEM(encodings, place), PyList_GET_ITEM(forms, numbers.at[place]), word))
+            status = append_bytes(&places, (const char *)&place, sizeof place);
+    }
+    PyObject *result = status < 0 ? NULL : PyBytes_FromStringAndSize(places.data, places.size);
+    PyMem_Free(places.data);
+    return result;
+}
+
 /* ---- Reading columns ---- */
 
 static PyObject *found(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -411,11 +499,15 @@ static PyObject *counts(PyObject *Py_UNUSED(module), PyObject *args) {
 static PyMethodDef functions[] = {
     {"in_order", in_order, METH_VARARGS},
     {"picked", picked, METH_VARARGS},
+    {"picked_words", picked_words, METH_VARARGS},
     {"packed_words", packed_words, METH_VARARGS},
     {"values", values, METH_VARARGS},
     {"gathered", gathered, METH_VARARGS},
     {"joined", joined, METH_VARARGS},
     {"united", united, METH_VARARGS},
+    {"recalled", recalled, METH_VARARGS},
+    {"keep", keep, METH_VARARGS},
+    {"inexact", inexact, METH_VARARGS},
     {"found", found, METH_VARARGS},
     {"destinations", destinations, METH_VARARGS},
     {"spread", spread, METH_VARARGS},

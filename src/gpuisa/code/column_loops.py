@@ -4,7 +4,10 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, reduce
 from operator import or_
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from gpuisa.engine.fit import Encoded
 
 WORD_BYTES = 24
 _LIMB_BITS = 64
@@ -16,8 +19,11 @@ WordColumn = tuple[list[Value], Numbers]
 Masks = tuple[bytes, int, Numbers]
 Plan = Sequence[tuple[bytes, Callable[[int, int], Any]]]
 """The aspects of one form, each with its bits packed."""
+Question = tuple[list[Plan], Numbers, bytes, Numbers]
+"""The plan of each form; then for each word its form, its packed bytes and, unless there are none, its context."""
 
 _answers: dict[tuple[object, int, int], Any] = {}
+_kept: dict[tuple[object, int, int], Any] = {}
 
 
 @lru_cache(4)  # several loops may read the same
@@ -42,6 +48,10 @@ def in_order(count: int) -> bytes:
 
 def picked(numbers: Numbers, places: Numbers) -> bytes:
     return array("I", map(numbers.__getitem__, places)).tobytes()
+
+
+def picked_words(words: bytes, places: Numbers) -> bytes:
+    return b"".join([words[place * WORD_BYTES : (place + 1) * WORD_BYTES] for place in places])
 
 
 def packed_words(code: bytes | memoryview, offsets: Numbers, items: Numbers) -> bytes:
@@ -95,6 +105,37 @@ def united(plans: list[Plan], forms: Numbers, words: bytes, contexts: Numbers, b
     size = -(-longest // _LIMB_BITS) * _LIMB_BITS // 8
     first_rows, second_rows = (b"".join([mask.to_bytes(size, "little") for mask in side]) for side in (firsts, seconds))
     return first_rows, second_rows, size
+
+
+def _keys(plans: list[Plan], forms: Numbers, words: bytes, contexts: Numbers) -> Iterator[tuple[object, int, int]]:
+    aspects = [(int.from_bytes(bits, "little"), owner) for ((bits, owner),) in plans]
+    for form, word, context in zip(forms, _rows(words, WORD_BYTES), contexts or [0] * len(forms), strict=True):
+        bits, owner = aspects[form]
+        yield owner, word & bits, context
+
+
+def recalled(plans: list[Plan], forms: Numbers, words: bytes, contexts: Numbers) -> tuple[list[Any], bytes]:
+    """For each word, what was kept under its one aspect, or None; and the places of the latter. No aspect is asked."""
+    known = list(map(_kept.get, _keys(plans, forms, words, contexts)))
+    return known, array("I", [place for place, value in enumerate(known) if value is None]).tobytes()
+
+
+def keep(question: Question, new: list[Any]) -> None:
+    if len(_kept) > _MOST_ANSWERS:
+        _kept.clear()
+    _kept.update(zip(_keys(*question), new, strict=True))
+
+
+def inexact(encodings: list["Encoded | None"], forms: list[Any], form_numbers: Numbers, words: bytes) -> bytes:
+    """The places of the words whose encoding is missing, has another form or other bytes, or guessed some bits."""
+    places = array("I")
+    for place, (encoded, number, word) in enumerate(
+        zip(encodings, form_numbers, _rows(words, WORD_BYTES), strict=True)
+    ):
+        is_same = encoded and encoded.form is forms[number] and int.from_bytes(encoded.data, "little") == word
+        if not encoded or not is_same or encoded.guessed:
+            places.append(place)
+    return places.tobytes()
 
 
 def found(column: WordColumn[Value | None]) -> dict[int, Value]:

@@ -18,6 +18,7 @@ from gpuisa.isa.aspects import Aspect
 
 if TYPE_CHECKING:
     from gpuisa.code import column_loops as loops
+    from gpuisa.engine.encode import Encoder
 else:
     loops = fastest("gpuisa.code.column_loops")
 
@@ -162,8 +163,7 @@ class Words(NamedTuple):
 
     def chosen(self, places: Numbers, numbers: Numbers) -> "Words":
         """The words at these places, which may repeat, with a new number for each instruction."""
-        size = loops.WORD_BYTES
-        packed = b"".join([self.packed[place * size : place * size + size] for place in places])
+        packed = loops.picked_words(self.packed, places)
         return Words(self.forms, as_numbers(loops.picked(self.form_numbers, places)), packed, numbers)
 
     def form_at(self, index: int) -> Form | None:
@@ -173,6 +173,11 @@ class Words(NamedTuple):
         """For each word, its form and its packed bytes. But for data, that tells words apart in any code."""
         rows = map(itemgetter(0), struct.iter_unpack(f"{loops.WORD_BYTES}s", self.packed))
         return list(zip(map(self.forms.__getitem__, self.form_numbers), rows, strict=True))
+
+    def inexact(self, encoder: "Encoder", lines: list[str]) -> Numbers:
+        """Given a line for each word: the places of those that the encoder's short cut does not give back."""
+        encodings = list(map(encoder.encode_usual, lines))
+        return as_numbers(loops.inexact(encodings, self.forms, self.form_numbers, self.packed))
 
     def word(self, place: int) -> int:
         return int.from_bytes(self.packed[place * loops.WORD_BYTES : (place + 1) * loops.WORD_BYTES], "little")
@@ -185,7 +190,7 @@ class Words(NamedTuple):
         by_word = as_numbers(loops.picked(by_form, self.form_numbers))
         return WordColumn(list(places), as_numbers(loops.picked(by_word, self.numbers)))
 
-    def _question(self, query: WordQuery[Any], contexts: Numbers) -> tuple[list["loops.Plan"], Numbers, bytes, Numbers]:
+    def question(self, query: WordQuery[Any], contexts: Numbers) -> "loops.Question":
         return list(map(query.plans.__getitem__, self.forms)), self.form_numbers, self.packed, contexts
 
     def may_answer(self, query: WordQuery[Any]) -> bool:
@@ -194,17 +199,41 @@ class Words(NamedTuple):
 
     def ask(self, query: WordQuery[Value], contexts: Numbers = NO_NUMBERS) -> WordColumn[Value | None]:
         """Each form has one aspect, or none, which gives None. `contexts` may have a number for each word."""
-        return WordColumn(loops.values(*self._question(query, contexts)), self.numbers)
+        return WordColumn(loops.values(*self.question(query, contexts)), self.numbers)
 
     def ask_all(self, query: WordQuery[Value], contexts: Numbers = NO_NUMBERS) -> WordColumn[tuple[Value, ...]]:
         """The answers of all of a word's aspects."""
-        return WordColumn(loops.gathered(*self._question(query, contexts)), self.numbers)
+        return WordColumn(loops.gathered(*self.question(query, contexts)), self.numbers)
 
     def ask_texts(self, query: WordQuery[str], contexts: Numbers = NO_NUMBERS) -> WordColumn[str]:
         """The texts of a word's aspects are joined."""
-        return WordColumn(loops.joined(*self._question(query, contexts)), self.numbers)
+        return WordColumn(loops.joined(*self.question(query, contexts)), self.numbers)
 
     def ask_masks(self, query: WordQuery[tuple[int, int]], contexts: Numbers, needed: int = 0) -> tuple[Masks, Masks]:
         """Each aspect gives two masks, and those of a word are united. Rows have room for those, and for `needed`."""
-        first, second, row_size = loops.united(*self._question(query, contexts), needed.bit_length())
+        first, second, row_size = loops.united(*self.question(query, contexts), needed.bit_length())
         return Masks(first, row_size, self.numbers), Masks(second, row_size, self.numbers)
+
+
+class KnownWords(Generic[Value]):
+    """A value for each form, word and context, for values that are quicker to make many at a time.
+
+    `make` is given words that are new, with their contexts. It must not give None.
+    """
+
+    def __init__(self, make: Callable[[Words, Numbers], list[Value]]) -> None:
+        self._make = make
+        # Only the identity of an aspect's function counts here, so each form gets its own.
+        self._query = WordQuery(lambda form: [Aspect(_EVERY_BIT, lambda word, context: None)])
+
+    def of(self, words: Words, contexts: Numbers = NO_NUMBERS) -> list[Value]:
+        """For each word."""
+        values, packed_places = loops.recalled(*words.question(self._query, contexts))
+        if missing := as_numbers(packed_places):
+            new_words = words.chosen(missing, NO_NUMBERS)
+            new_contexts = as_numbers(loops.picked(contexts, missing)) if contexts else NO_NUMBERS
+            new = self._make(new_words, new_contexts)
+            loops.keep(new_words.question(self._query, new_contexts), new)
+            for place, value in zip(missing, new, strict=True):
+                values[place] = value
+        return values

@@ -297,16 +297,16 @@ class CodeObject(GpuObject):
 
         if other := self.other_kernels.get(kernel.name):
             return other.settings(), {}
-        data = launch.without_entry(self.descriptor(kernel.name))
+        data = descriptor.without_entry(self.descriptor(kernel.name))
         return launch.from_descriptor(AmdTarget.named(self.target), data), self.metadata(kernel)
 
     def register_limits(self, kernel: Region) -> "list[Limit]":
-        from gpuisa.containers.register_limits import amd_limits
+        from gpuisa.containers.register_limits import descriptor_limits
 
         if other := self.other_kernels.get(kernel.name):
             return list(other.limits())
-        target = AmdTarget.named(self.target)
-        return list(amd_limits(target, descriptor.unpack(target, self.descriptor(kernel.name)), is_edit=False))
+        data = descriptor.without_entry(self.descriptor(kernel.name))
+        return list(descriptor_limits(AmdTarget.named(self.target), data))
 
     def block_size(self, kernel: Region) -> int | None:
         if other := self.other_kernels.get(kernel.name):

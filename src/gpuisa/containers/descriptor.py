@@ -7,7 +7,7 @@ from gpuisa.containers.amd_target import AmdTarget
 from gpuisa.light_typing import NamedTuple
 
 SIZE = 64
-ENTRY_OFFSET = 16
+ENTRY_OFFSET, ENTRY_SIZE = 16, 8
 ENTRY_ALIGNMENT = 256
 """The hardware drops the bits of an entry's address that are below this."""
 PREFIX = ".amdhsa_"
@@ -146,6 +146,11 @@ def pack(target: AmdTarget, settings: Mapping[str, Setting], values: Mapping[str
     if target.major < 10:
         bits |= _blocks(_FIXED_SGPRS.get(target.processor) or sgpr_total(target, values), 8) << _RSRC1 + 6
     return bits | _blocks(values.get("accum_offset", 0), 4) << _RSRC3
+
+
+def without_entry(data: bytes) -> bytes:
+    """With zeros for where its code lies. Many kernels then have the same descriptor."""
+    return data[:ENTRY_OFFSET] + bytes(ENTRY_SIZE) + data[ENTRY_OFFSET + ENTRY_SIZE :]
 
 
 def unpack(target: AmdTarget, data: bytes) -> dict[str, int]:

@@ -18,7 +18,6 @@ _DESCRIPTOR_RESOURCES = {
     "kernarg_size": "kernarg",
     "wavefront_size32": "wave_size",
 }
-_ENTRY_SIZE = 8
 _DESCRIPTIVE_KEYS = (".name", ".symbol", ".language", ".language_version", ".type_name", ".vec_type_hint")
 """In metadata. They change nothing about a launch."""
 
@@ -26,11 +25,6 @@ _ATTRIBUTE_RESOURCES = {"REGCOUNT": "registers", "MIN_STACK_SIZE": "stack"}
 _ABOUT_INSTRUCTIONS = ("INDIRECT_BRANCH_TARGETS", "COOP_GROUP_MASK_REGIDS", "SYNC_STACK")
 """As the lists of offsets do, these change whenever the code does."""
 _ABOUT_THE_COMPILER = ("CUDA_API_VERSION", "LANGUAGE")
-
-
-def without_entry(data: bytes) -> bytes:
-    """A descriptor with zeros for where its code lies. Many kernels then have the same."""
-    return data[: descriptor.ENTRY_OFFSET] + bytes(_ENTRY_SIZE) + data[descriptor.ENTRY_OFFSET + _ENTRY_SIZE :]
 
 
 @lru_cache(1024)

@@ -1,6 +1,7 @@
 """How many registers a kernel may use, given what it declares."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from gpuisa.containers import descriptor
@@ -60,3 +61,9 @@ def amd_limits(target: AmdTarget, values: Mapping[str, int], is_edit: bool) -> I
     # Whatever is reserved above VCC takes it in too.
     if allots_sgprs and sgpr_total == sgprs:
         yield Limit("vcc_lo", 0, 0, ".amdhsa_reserve_vcc", is_strict=is_edit)
+
+
+@lru_cache(1024)
+def descriptor_limits(target: AmdTarget, data: bytes) -> tuple[Limit, ...]:
+    """Without the offset of the code, the kernels of a file have few distinct descriptors."""
+    return tuple(amd_limits(target, descriptor.unpack(target, data), is_edit=False))

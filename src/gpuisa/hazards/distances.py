@@ -238,13 +238,17 @@ class SpacingTracker(Tracker[Started, TooSoon]):
         rules, code = self._applying(function), function.code
         if not rules:
             return []
-        exposed_by = cache(partial(self._exposed, function))
-        exposed = {rule: exposed_by(rule.exposure) for rule in rules if rule.exposure}
+        exposures = {rule.exposure for rule in rules if rule.exposure}
+        by_exposure = {exposure: self._exposed(function, exposure) for exposure in exposures}
+        exposed = {rule: by_exposure[rule.exposure] for rule in rules if rule.exposure}
         passed = {rule: cache(partial(self._passed, function, rule)) for rule in rules if rule.along}
+        known_writes: dict[tuple[Spacing, int], int] = {}
 
-        @cache
         def exposed_writes(rule: Spacing, origin: int) -> int:
-            return self.mask(tuple(rule.registers)) & exposed[rule].before(origin) & code.writes.at(origin)
+            if (rule, origin) not in known_writes:
+                written = self.mask(tuple(rule.registers)) & code.writes.at(origin)
+                known_writes[rule, origin] = written & exposed[rule].before(origin)
+            return known_writes[rule, origin]
 
         def narrowed(holding: Holding) -> int | None:
             rule = holding.purpose

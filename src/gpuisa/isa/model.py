@@ -33,6 +33,7 @@ if TYPE_CHECKING:  # a job loads only what it uses
 GUARD = "guard"
 """The name of the slot that holds an instruction's predicate."""
 _MOST_FACTS = 1 << 18
+_pattern = cache(re.compile)
 _WITHOUT_REGISTERS = Codec.meaning, Number.meaning, Choice.meaning, Destination.meaning
 """A codec that has inherited one of these never names a register."""
 
@@ -355,7 +356,8 @@ class Model:
 
     def _find_rules(self, form: Form) -> tuple[frozenset[Role], list[RoleRule]]:
         """The roles that every word of the form has, and the rules that depend on the word."""
-        rules = [rule for rule in self.role_rules if re.fullmatch(rule.mnemonics, self.operation(form))]
+        operation = self.operation(form)
+        rules = [rule for rule in self.role_rules if _pattern(rule.mnemonics).fullmatch(operation)]
         rules = [rule for rule in rules if not rule.switch or rule.switch in form.named]
         varying = [rule for rule in rules if rule.text or rule.switch]
         return frozenset(rule.role for rule in rules if rule not in varying), varying

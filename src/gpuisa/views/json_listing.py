@@ -2,17 +2,16 @@
 
 import json
 from array import array
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
-from gpuisa.code.columns import NO_NUMBERS, Numbers, WordColumn, Words
+from gpuisa.code.columns import KnownWords, WordColumn
 from gpuisa.code.function import Function
 from gpuisa.code.sequence import InstructionSequence
-from gpuisa.engine.form import Form
 from gpuisa.engine.once import cache
 from gpuisa.engine.twins import fastest
 from gpuisa.isa.architecture import Architecture
-from gpuisa.views.json_parts import LinePart, RowMaker, item_part, word_part
+from gpuisa.views.json_parts import LinePart, RowMaker, item_part
 from gpuisa.views.line_loops import ADDRESS, HEX, LIST, SET, TEXT, Column, Row
 from gpuisa.views.listing import CodeRegion, Write, padding
 
@@ -23,7 +22,6 @@ else:
 
 MoreKeys = Mapping[int, Mapping[str, object]]
 """By address."""
-_MOST_WORDS_KEPT = 1 << 17
 _HIGH_ADDRESS = 1 << 62
 """From here on, a branch may lead further than its source can say."""
 _AFTER_ADDRESS: tuple[Column, ...] = (
@@ -50,48 +48,22 @@ def _keys(record: Mapping[str, object]) -> bytes:
     return json.dumps(record)[1:-1].encode()
 
 
-class _KnownRows:
+@cache
+def _known_rows(architecture: Architecture) -> KnownWords[Row]:
     """The kernels of a file have most of their words in common."""
+    return KnownWords(RowMaker(architecture).rows)
 
-    def __init__(self, architecture: Architecture) -> None:
-        self._architecture, self._maker = architecture, RowMaker(architecture)
-        self._rows: dict[Hashable, Row] = {}
-        """By form, word and mode. One that is empty must be made for each item: it is data, or a rare branch."""
 
-    def _whole_row(self, form: Form | None, word: int, mode: int) -> Row:
-        part = word_part(self._architecture, form, word, mode) if form else None
-        return (part,) if part else ()
-
-    def _new_rows(self, words: Words, modes: Numbers, places: list[int]) -> dict[int, Row]:
-        suits = list(map(self._maker.suits, words.forms))
-        in_bulk = array("I", [place for place in places if suits[words.form_numbers[place]]])
-        bulk_modes = array("I", map(modes.__getitem__, in_bulk)) if modes else NO_NUMBERS
-        rows = dict(zip(in_bulk, self._maker.rows(words.chosen(in_bulk, NO_NUMBERS), bulk_modes), strict=True))
-        for place in set(places).difference(in_bulk):
-            form, mode = words.forms[words.form_numbers[place]], modes[place] if modes else 0
-            rows[place] = self._whole_row(form, words.word(place), mode)
+def _rows(code: InstructionSequence) -> list[Row]:
+    """For each instruction."""
+    by_word = _known_rows(code.architecture).of(code.words, code.modes)
+    rows = WordColumn(by_word, code.words.numbers).spread()
+    if code.decoded.address >= _HIGH_ADDRESS:
+        for index in code.decoded.destinations:
+            rows[index] = ()
+    elif all(by_word):
         return rows
-
-    def of(self, code: InstructionSequence) -> list[Row]:
-        """For each instruction."""
-        if len(self._rows) > _MOST_WORDS_KEPT:
-            self._rows.clear()
-        words, modes = code.words, code.modes
-        keys: Sequence[Hashable] = list(zip(words.keys(), modes, strict=True)) if modes else words.keys()
-        by_word: list[Any] = list(map(self._rows.get, keys))
-        missing = [place for place, row in enumerate(by_word) if row is None]
-        for place, row in self._new_rows(words, modes, missing).items():
-            self._rows[keys[place]] = by_word[place] = row
-        rows = WordColumn(by_word, words.numbers).spread()
-        if code.decoded.address >= _HIGH_ADDRESS:
-            for index in code.decoded.destinations:
-                rows[index] = ()
-        elif all(by_word):
-            return rows
-        return [row or (item_part(code.instruction(index)),) for index, row in enumerate(rows)]
-
-
-_known_rows = cache(_KnownRows)
+    return [row or (item_part(code.instruction(index)).packed(),) for index, row in enumerate(rows)]
 
 
 def _places(function: Function, more: MoreKeys) -> dict[int, LinePart]:
@@ -113,13 +85,13 @@ def _places(function: Function, more: MoreKeys) -> dict[int, LinePart]:
 def write_function(function: Function, write: Write, more: MoreKeys | None = None) -> None:
     """`more` has further keys for each instruction."""
     region, code = function.region, function.decoded
-    rows, offsets, ends = _known_rows(function.architecture).of(function.code), code.offsets, code.ends
+    rows, offsets, ends = _rows(function.code), code.offsets, code.ends
     destinations = code.destinations
     for index, part in _places(function, more or {}).items():
-        rows[index] += (part,)
+        rows[index] += (part.packed(),)
     if function.architecture.table.bundle:
         instructions = iter(rows)
-        rows = [(item_part(item),) if item.is_bundle_header else next(instructions) for item in function.items]
+        rows = [(item_part(item).packed(),) if item.is_bundle_header else next(instructions) for item in function.items]
         places = [place for place, item in enumerate(function.items) if not item.is_bundle_header]
         destinations = {places[index]: own for index, own in destinations.items()}
         offsets = array("I", [item.address - region.address for item in function.items])

@@ -7,19 +7,25 @@ import json
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from json.encoder import encode_basestring_ascii as quoted
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpuisa.code.columns import Numbers, WordQuery, Words
 from gpuisa.engine.form import Effects, Form, Slot
 from gpuisa.engine.once import CACHE_LIMIT, cache
 from gpuisa.engine.printing import form_text
 from gpuisa.engine.source import assemblable_text, source_line
+from gpuisa.engine.twins import fastest
 from gpuisa.isa.architecture import Architecture
 from gpuisa.isa.aspects import Aspect, constant
 from gpuisa.isa.decoded import Decoded, TypedOperand, accessed, leading_mnemonic, operand_groups, typed_operands
 from gpuisa.isa.model import GUARD, Control, OperandAspect
-from gpuisa.views.line_loops import DESTINATION, HEX_DESTINATION, SEPARATOR, Row
+from gpuisa.views.line_loops import DESTINATION, HEX_DESTINATION, SEPARATOR, Row, unpacked
 from gpuisa.views.operands import operand_json
+
+if TYPE_CHECKING:
+    from gpuisa.views import line_loops as loops
+else:
+    loops = fastest("gpuisa.views.line_loops")
 
 _FAR_ADDRESS = 0x5A5A_5A5A_0000
 """A branch is spelled as if it lay here, where no other number in its line looks like its destination."""
@@ -45,6 +51,12 @@ class LinePart(NamedTuple):
     guard: bytes = b""
     end: bytes = b""
 
+    def packed(self) -> bytes:
+        return loops.packed(self)
+
+
+_SOURCE = LinePart._fields.index("source")
+
 
 def _within_quotes(text: str) -> bytes:
     return quoted(text)[1:-1].encode()
@@ -56,23 +68,23 @@ def _listed(names: tuple[str, ...]) -> bytes:
 
 
 @lru_cache(CACHE_LIMIT)
-def _operand_json(architecture: Architecture, values: tuple[Any, ...]) -> bytes:
-    """It takes an operand less its place among the slots, as many forms have the same."""
-    return operand_json(architecture, TypedOperand(*values)).encode()
+def _operand_json(architecture: Architecture, operand: TypedOperand) -> bytes:
+    return operand_json(architecture, operand).encode()
 
 
 def _operands_json(architecture: Architecture, operands: Iterable[TypedOperand]) -> bytes:
-    return b"".join([SEPARATOR + _operand_json(architecture, operand[:-1]) for operand in operands])
+    return b"".join([SEPARATOR + _operand_json(architecture, operand) for operand in operands])
 
 
 @lru_cache(CACHE_LIMIT)
-def _control_part(control: Control | None) -> LinePart:
-    return LinePart(control=json.dumps(control._asdict()).encode()) if control else LinePart()
+def _control_json(control: Control | None) -> bytes:
+    return json.dumps(control._asdict()).encode() if control else b""
 
 
 @lru_cache(CACHE_LIMIT)
-def _without_source(part: LinePart) -> LinePart:
-    return part._replace(source=b"")
+def _without_source(part: bytes) -> bytes:
+    fragments = {LinePart._fields[place]: fragment for place, fragment in unpacked(part).items() if place != _SOURCE}
+    return LinePart(**fragments).packed()
 
 
 def item_part(item: Decoded) -> LinePart:
@@ -87,15 +99,21 @@ def item_part(item: Decoded) -> LinePart:
         writes=_listed(accessed(usage, "w")),
         flow=usage.effects.flow.encode(),
         modifiers=json.dumps(item.modifiers).encode(),
-        control=_control_part(item.control).control,
-        guard=_operand_json(item.architecture, guard[:-1]) if guard else b"",
+        control=_control_json(item.control),
+        guard=_operand_json(item.architecture, guard) if guard else b"",
     )
+
+
+def _own_bytes(form: Form, word: int) -> bytes:
+    """Without its share of a header."""
+    size = form.size_of(word)
+    return (word % (1 << 8 * size)).to_bytes(size, "little")
 
 
 def word_part(architecture: Architecture, form: Form, word: int, mode: int) -> LinePart | None:
     """That of every item with this word, with marks for a destination. None for the rare branch that has no such."""
-    bundle, size = architecture.table.bundle, form.size_of(word)
-    data, end = (word % (1 << 8 * size)).to_bytes(size, "little"), _FAR_ADDRESS + size
+    bundle, data = architecture.table.bundle, _own_bytes(form, word)
+    end = _FAR_ADDRESS + len(data)
     branches = [slot.codec.branch for slot in form.slots if slot.codec.branch]
     if len(branches) > 1 or any(branch.is_absolute or abs(branch.destination(word, 0)) > _NEAR for branch in branches):
         return None
@@ -118,22 +136,13 @@ def _source_text(slot: Slot, word: int) -> str:
     return slot.lead + text if text else ""
 
 
-@cache
-def _line_aspect(slot: Slot) -> Aspect[str]:
-    return Aspect(slot.codec.reach, lambda word, _: _source_text(slot, word))
-
-
 class RowMaker:
     def __init__(self, architecture: Architecture) -> None:
         self._architecture, self._model, self._bundle = architecture, architecture.model, architecture.table.bundle
-        self._aspects, self._slots_aspect = cache(self._find_aspects), cache(self._new_slots_aspect)
-        self._parts, self._lines = WordQuery(self._aspects), WordQuery(self._line_aspects)
+        self._parts, self._slots_aspect = WordQuery(self._aspects), cache(self._new_slots_aspect)
 
-    def suits(self, form: Form | None) -> bool:
-        """The others depend on the whole word, or show an address, and are left to `word_part`."""
-        return bool(self._aspects(form))
-
-    def _find_aspects(self, form: Form | None) -> list[Aspect[LinePart]]:
+    def _aspects(self, form: Form | None) -> list[Aspect[bytes]]:
+        """A form that depends on the whole word, or shows an address, has none, and is left to `word_part`."""
         if not form:
             return []
         model, usage = self._model, self._model.usage_aspects(form)
@@ -142,26 +151,29 @@ class RowMaker:
             return []
         uses, effects = usage
 
-        def modifiers(word: int, _: int) -> LinePart:
-            return LinePart(modifiers=json.dumps(model.modifiers(form, word)).encode())
+        def modifiers(word: int, _: int) -> bytes:
+            return LinePart(modifiers=json.dumps(model.modifiers(form, word)).encode()).packed()
 
-        def implicit(word: int, mode: int) -> LinePart:
+        def control(word: int, _: int) -> bytes:
+            return LinePart(control=_control_json(model.control(form, word))).packed()
+
+        def implicit(word: int, mode: int) -> bytes:
             own: Effects = effects.find(word, mode)
-            return LinePart(reads=_listed(own.reads), writes=_listed(own.writes), flow=own.flow.encode())
+            return LinePart(reads=_listed(own.reads), writes=_listed(own.writes), flow=own.flow.encode()).packed()
 
         mnemonic, head = _within_quotes(leading_mnemonic(form, "")), _within_quotes(form.head)
-        aspects = [constant(LinePart(mnemonic=mnemonic, text=head, source=head))]
+        aspects = [constant(LinePart(mnemonic=mnemonic, text=head, source=head).packed())]
         for run in operand_groups(form.slots):
             aspects.append(self._slots_aspect(form.slots[run.start : run.stop], tuple(uses[run.start : run.stop])))
         aspects += [Aspect(effects.bits, implicit), Aspect(model.modifier_bits(form), modifiers)]
         if model.scheduling_bits:
-            aspects.append(Aspect(model.scheduling_bits, lambda word, _: _control_part(model.control(form, word))))
+            aspects.append(Aspect(model.scheduling_bits, control))
         return aspects
 
-    def _new_slots_aspect(self, slots: Sequence[Slot], uses: Sequence[OperandAspect]) -> Aspect[LinePart]:
+    def _new_slots_aspect(self, slots: Sequence[Slot], uses: Sequence[OperandAspect]) -> Aspect[bytes]:
         architecture = self._architecture
 
-        def find(word: int, mode: int) -> LinePart:
+        def find(word: int, mode: int) -> bytes:
             used = [use.find(word, mode) for use in uses]
             text, source, operands, reads, writes, guard = "", "", b"", b"", b"", b""
             for slot in slots:
@@ -174,37 +186,39 @@ class RowMaker:
                 if "w" in access:
                     writes += _listed(names)
             for operand in typed_operands(slots, used, word, 0):
-                record = _operand_json(architecture, operand[:-1])
+                record = _operand_json(architecture, operand)
                 if slots[operand.slot].codec.branch:
                     record = record.replace(b'"value": %a,' % operand.value, b'"value": %b,' % DESTINATION)
                 if operand.name == GUARD:
                     guard = record
                 operands += SEPARATOR + record
-            shown, said = _within_quotes(text), _within_quotes(source)
-            return LinePart(text=shown, source=said, operands=operands, reads=reads, writes=writes, guard=guard)
+            shown = _within_quotes(text)
+            said = shown if source == text else _within_quotes(source)
+            part = LinePart(text=shown, source=said, operands=operands, reads=reads, writes=writes, guard=guard)
+            return part.packed()
 
         bits = 0
         for slot, use in zip(slots, uses, strict=True):
             bits |= use.bits | slot.codec.reach
         return Aspect(bits, find)
 
-    def _line_aspects(self, form: Form | None) -> list[Aspect[str]]:
-        """They give the source that its parts have."""
-        return [constant(form.head), *map(_line_aspect, form.slots)] if form else []
-
     def rows(self, words: Words, modes: Numbers) -> list[Row]:
-        """For words whose forms suit. Each source is proved by assembling it; most are exact as they are."""
-        rows, lines = words.ask_all(self._parts, modes).values, words.ask_texts(self._lines).values
-        attempts = zip(words.keys(), map(self._architecture.encoder.encode_usual, lines), strict=True)
-        for place, ((form, packed), encoded) in enumerate(attempts):
-            is_exact = encoded and encoded.form is form and encoded.data.ljust(len(packed), b"\0") == packed
-            if self._bundle or not is_exact or (encoded and encoded.guessed):
-                assert form
-                rows[place] = self._with_proved_source(rows[place], form, packed)
-        return list(rows)
+        """One that is empty must be made for each item: it is data, or a rare branch."""
+        rows: list[Row] = list(words.ask_all(self._parts, modes).values)
+        # Each source is proved by assembling it. Most are exact as they are.
+        lines = loops.column_texts(rows, _SOURCE)
+        for place in range(len(rows)) if self._bundle else words.inexact(self._architecture.encoder, lines):
+            form = words.forms[words.form_numbers[place]]
+            if not form:
+                continue
+            if rows[place]:
+                rows[place] = self._with_proved_source(rows[place], form, words.word(place))
+            elif part := word_part(self._architecture, form, words.word(place), modes[place] if modes else 0):
+                rows[place] = (part.packed(),)
+        return rows
 
-    def _with_proved_source(self, row: tuple[LinePart, ...], form: Form, packed: bytes) -> tuple[LinePart, ...]:
+    def _with_proved_source(self, row: Row, form: Form, word: int) -> Row:
         """It may need a suffix. On its own, it says nothing of the header of a bundle."""
-        data = packed[: form.size_of(int.from_bytes(packed, "little"))]
+        data = _own_bytes(form, word)
         source = _within_quotes(source_line(self._architecture.encoder, form, data, 0))
-        return LinePart(source=source), *map(_without_source, row)
+        return LinePart(source=source).packed(), *map(_without_source, row)

@@ -12,7 +12,7 @@ from gpuisa.containers import descriptor, elf
 from gpuisa.containers.amd_target import AmdTarget
 from gpuisa.containers.amdgpu import DESCRIPTOR_SUFFIX, CodeObject
 from gpuisa.containers.code import Region
-from gpuisa.containers.descriptor import ENTRY_OFFSET, PREFIX
+from gpuisa.containers.descriptor import ENTRY_OFFSET, ENTRY_SIZE, PREFIX
 from gpuisa.isa.roles import Role
 from gpuisa.program.relocations import KINDS
 from gpuisa.program.source.draft import Draft, Piece
@@ -20,9 +20,8 @@ from gpuisa.program.source.elf_contents import FileSymbol, Location
 from gpuisa.program.source.labels import minus
 
 _SGPRS = "s"
-_ENTRY_SIZE = 8
 """Of the field that has the distance from a descriptor to its code."""
-_ADDRESS_MASK = (1 << 8 * _ENTRY_SIZE) - 1
+_ADDRESS_MASK = (1 << 8 * ENTRY_SIZE) - 1
 _MAJOR_WITH_PROLOGUE = 9
 _PRELOAD_ENTRY = 256
 """Where a kernel is entered whose arguments the hardware has loaded."""
@@ -57,7 +56,7 @@ class DescriptorReader:
             self._put_block(symbol, location, entry, self._block(name, values, bits))
             self._keep_metadata(name, stated, values)
         elif contents.is_linked:
-            draft.put(location.plus(ENTRY_OFFSET), _ENTRY_SIZE, f"{draft.labels.named(entry)}-.+{ENTRY_OFFSET}")
+            draft.put(location.plus(ENTRY_OFFSET), ENTRY_SIZE, f"{draft.labels.named(entry)}-.+{ENTRY_OFFSET}")
 
     def read_unnamed(self, kernel: elf.Symbol, own: elf.Symbol) -> None:
         """For an object without symbols. Its descriptor may lead a little way into the code, as tinygrad's do."""
@@ -72,7 +71,7 @@ class DescriptorReader:
         allotted = descriptor.unpack(self._target, bits.to_bytes(descriptor.SIZE, "little"))
         values = self._values(name, allotted, {}, start)
         if not values:
-            draft.put(location.plus(ENTRY_OFFSET), _ENTRY_SIZE, f"{name}+{entry.offset}-.+{ENTRY_OFFSET}")
+            draft.put(location.plus(ENTRY_OFFSET), ENTRY_SIZE, f"{name}+{entry.offset}-.+{ENTRY_OFFSET}")
             return
         definition = f"{name}.entry = {name}+{entry.offset}  // the hardware drops the low 8 bits"
         draft.put_piece(location, Piece(descriptor.SIZE, [definition, *self._block(f"{name}.entry", values, bits)]))
@@ -81,7 +80,7 @@ class DescriptorReader:
         contents, field = self._contents, location.plus(ENTRY_OFFSET)
         if contents.is_linked:
             own_address = contents.sections[location.section].address + location.offset
-            return contents.location_of((own_address + contents.number_at(field, _ENTRY_SIZE)) & _ADDRESS_MASK)
+            return contents.location_of((own_address + contents.number_at(field, ENTRY_SIZE)) & _ADDRESS_MASK)
         relocation = next(iter(contents.relocations_at.get(field, ())), None)
         if not (relocation and relocation.symbol and relocation.symbol.location):
             return None
@@ -99,7 +98,7 @@ class DescriptorReader:
         if contents.is_linked:
             return not relocations
         is_usual = relocations == [(KINDS["rel64"].type, kernel, ENTRY_OFFSET)]
-        return is_usual and not contents.number_at(field, _ENTRY_SIZE)
+        return is_usual and not contents.number_at(field, ENTRY_SIZE)
 
     def _put_block(self, symbol: FileSymbol, location: Location, entry: Location, lines: list[str]) -> None:
         draft, contents, name = self._draft, self._contents, symbol.key.removesuffix(DESCRIPTOR_SUFFIX)

@@ -1,8 +1,11 @@
 """The groups of instructions, the registers and the sources that the rules share."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
+from gpuisa.engine.codec import Codec
 from gpuisa.engine.form import Form
+from gpuisa.engine.once import CACHE_LIMIT
 from gpuisa.isa.amd.units import TRANSCENDENTAL
 from gpuisa.isa.decoded import Decoded
 from gpuisa.isa.distances import Group
@@ -44,8 +47,16 @@ def showing(name: str) -> Callable[[Form, int], bool]:
     return lambda form, word: bool(modifier(form, word, name))
 
 
+@lru_cache(CACHE_LIMIT)
+def _registers(codec: Codec, bits: int) -> tuple[str, ...]:
+    return codec.meaning(bits).registers
+
+
 def registers_of(form: Form, word: int, operand: str) -> tuple[str, ...]:
-    return next((slot.codec.meaning(word).registers for slot in form.slots if slot.name == operand), ())
+    for slot in form.slots:
+        if slot.name == operand:
+            return _registers(slot.codec, word & slot.codec.reach)
+    return ()
 
 
 def operand_registers(instruction: Decoded, operand: str) -> tuple[str, ...]:
