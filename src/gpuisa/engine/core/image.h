@@ -79,6 +79,30 @@ static inline char *put_integer(char *place, Image image, const IntegerRecord *r
     return record->is_hex ? put_hex(put(place, "0x", 2), value) : put_decimal(place, value);
 }
 
+/* Code has the same few constants again and again, and to spell one exactly takes as long as ten instructions. */
+enum { SPELLED_BITS = 9, LONGEST_SPELLED = 40 };
+typedef struct { uint64_t bits; uint32_t style, precision, size; char text[LONGEST_SPELLED]; } Spelled;
+
+/* Null on an error. */
+static char *put_double(char *place, double value, uint32_t style, uint32_t precision) {
+    static Spelled recent[1 << SPELLED_BITS];
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    Spelled *known = &recent[mixed(0, bits ^ bits >> 32) * ODD[1] >> (64 - SPELLED_BITS)];
+    if (known->bits == bits && known->style == style && known->precision == precision)
+        return put(place, known->text, known->size);
+    char *text = PyOS_double_to_string(value, (char)style, precision, 0, NULL);
+    if (!text) return NULL;
+    size_t size = strlen(text);
+    if (size <= LONGEST_SPELLED) {
+        *known = (Spelled){bits, style, precision, (uint32_t)size, {0}};
+        memcpy(known->text, text, size);
+    }
+    place = put(place, text, size);
+    PyMem_Free(text);
+    return place;
+}
+
 /* Null on an error. */
 static char *put_real(char *place, Image image, const RealRecord *record, const Word *word) {
     const FieldRecord *field = record_at(image, record->field);
@@ -89,11 +113,7 @@ static char *put_real(char *place, Image image, const RealRecord *record, const 
     else exponent = 1; /* a subnormal number */
     double value = ldexp((double)significand, exponent - bias - fraction_bits);
     if (bits >> (field->width - 1)) value = -value;
-    char *text = PyOS_double_to_string(value, (char)record->style, record->precision, 0, NULL);
-    if (!text) return NULL;
-    place = put(place, text, strlen(text));
-    PyMem_Free(text);
-    return place;
+    return put_double(place, value, record->style, record->precision);
 }
 
 typedef enum { FAILED = -1, NOT_DECODED, DECODED, NEEDS_PYTHON } Outcome;
