@@ -6,7 +6,7 @@ A key is a regular expression, and the first that matches wins. Further columns 
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gpuisa.engine.once import cache
@@ -36,10 +36,12 @@ class Phrase(NamedTuple):
     def key(self) -> re.Pattern[str]:
         return _compiled(self.pattern)
 
-    def matches(self, name: str) -> bool:
-        if _PLAIN_WORDS.fullmatch(self.pattern):  # most are, and compiling them would take far longer
-            return name in self.pattern.split("|")
-        return bool(self.key.fullmatch(name))
+
+@cache
+def _matcher(pattern: str) -> Callable[[str], object]:
+    if _PLAIN_WORDS.fullmatch(pattern):  # most are, and compiling them would take far longer
+        return frozenset(pattern.split("|")).__contains__
+    return _compiled(pattern).fullmatch
 
 
 def _starts(pattern: str) -> tuple[str, ...]:
@@ -73,13 +75,16 @@ class Phrases:
         for place, (starts, _) in enumerate(self._starts):
             for start in starts:
                 self._by_beginning.setdefault(start[:_BEGINNING], []).append(place)
-        self.find = cache(self._find)
+        self.find, self._candidates = cache(self._find), cache(self._find_candidates)
+
+    def _find_candidates(self, beginning: str) -> list[tuple[tuple[str, ...], Phrase]]:
+        shorter = (beginning[:length] for length in range(_BEGINNING + 1))
+        places = {place for start in shorter for place in self._by_beginning.get(start, ())}
+        return [self._starts[place] for place in sorted(places)]
 
     def matching(self, name: str) -> Iterator[Phrase]:
-        places = {place for length in range(_BEGINNING + 1) for place in self._by_beginning.get(name[:length], ())}
-        for place in sorted(places):
-            starts, phrase = self._starts[place]
-            if name.startswith(starts) and phrase.matches(name):
+        for starts, phrase in self._candidates(name[:_BEGINNING]):
+            if name.startswith(starts) and _matcher(phrase.pattern)(name):
                 yield phrase
 
     def _find(self, name: str) -> Phrase | None:

@@ -4,9 +4,10 @@ import re
 import string
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from gpuisa.engine.fields import Field
-from gpuisa.engine.form import Form, Slot
+from gpuisa.engine.form import Form, Slot, Usage
 from gpuisa.engine.patterns import Blank, outline
 from gpuisa.engine.printing import form_text
 from gpuisa.isa.guide import EXAMPLE_TRUTH_TABLE, AcceptedSort, OperandFacts
@@ -66,6 +67,12 @@ def _telling_bits(number: FieldValue) -> int:
     if number.kind not in ("hex", "signed"):
         return 0
     return EXAMPLE_TRUTH_TABLE if len(number.field.bits) == _TABLE_BITS else _EXAMPLE_NUMBER % number.field.limit
+
+
+@lru_cache(1)
+def _usage(form: Form, word: int) -> Usage:
+    """Each operand of a form asks for it in turn."""
+    return form.usage(word)
 
 
 class SassGuide(PatternGuide):
@@ -159,7 +166,7 @@ class SassGuide(PatternGuide):
         if slot.name == "guard":
             return "guard", "The instruction runs in the threads where this predicate is true.", "one bit"
         symbol = _symbol(slot, word)
-        access, registers = form.usage(word).operands[form.slots.index(slot)]
+        access, registers = _usage(form, word).operands[form.slots.index(slot)]
         if "[" in symbol:
             if re.match(r"cx?\[", symbol):
                 return "constant", "A value in constant memory: the bank, then the offset in bytes.", "as the type"
