@@ -113,7 +113,7 @@ def without(function: Function, index: int) -> Function:
     old, code = function.instructions[index], bytearray(function.region.code)
     line = function.model.line_with_control("NOP", old.word)
     code[old.address : old.end] = function.architecture.encoder.encode(line, Scope(old.address)).data
-    return Function(function.owner, function.region._replace(code=memoryview(bytes(code))))
+    return Function(function.owner, function.region._replace(code=memoryview(bytes(code))), function.architecture)
 
 
 def remove(functions: list[Function], options: argparse.Namespace) -> Counter[str]:

@@ -323,7 +323,7 @@ FAMILIES: dict[str, Callable[[np.random.Generator, Backend], Iterator[Case]]] = 
 }
 
 
-def compiled(case: Case, backend: Backend) -> Any:
+def compiled(case: Case, backend: Backend, **options: int) -> Any:
     """With what a launch would tell the compiler about alignment."""
     signature, attributes = {}, {}
     for index, (name, argument) in enumerate(zip(case.kernel.arg_names, case.arguments, strict=False)):
@@ -334,18 +334,23 @@ def compiled(case: Case, backend: Backend) -> Any:
         if isinstance(argument, Buffer) or argument % ALIGNMENT == 0:
             attributes[index,] = [["tt.divisibility", ALIGNMENT]]
     source = ASTSource(case.kernel, signature | dict.fromkeys(case.constants, "constexpr"), case.constants, attributes)
-    return triton.compile(source, backend.gpu, {"num_warps": case.warps})
+    return triton.compile(source, backend.gpu, {"num_warps": case.warps, **options})
+
+
+def launch(kernel: gpuisa.Kernel, case: Case, backend: Backend, program: Any) -> None:
+    arguments = [argument.array if isinstance(argument, Buffer) else argument for argument in case.arguments]
+    scratch_pointers = [None, None]  # Triton adds them to every kernel
+    threads = case.warps * backend.gpu.warp_size
+    gpuisa.run(kernel, case.grid, threads, arguments + scratch_pointers, program.metadata.shared)
 
 
 def fault_of(case: Case, backend: Backend) -> tuple[str | None, float]:
     """With the seconds that the run took."""
     program = compiled(case, backend)
     kernel = gpuisa.open(program.asm[backend.file_kind]).kernels[0]
-    arguments = [argument.array if isinstance(argument, Buffer) else argument for argument in case.arguments]
-    scratch_pointers = [None, None]  # Triton adds them to every kernel
-    threads, start = case.warps * backend.gpu.warp_size, time.perf_counter()
+    start = time.perf_counter()
     try:
-        gpuisa.run(kernel, case.grid, threads, arguments + scratch_pointers, program.metadata.shared)
+        launch(kernel, case, backend, program)
     except gpuisa.RunError as error:
         return str(error), time.perf_counter() - start
     seconds = time.perf_counter() - start

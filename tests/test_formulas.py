@@ -13,7 +13,6 @@ import gpuisa
 from gpuisa.catalog import architecture_of
 from gpuisa.emulator.single_wave import SingleWave
 from gpuisa.formulas.formula import brief_formulas, formula_of
-from gpuisa.formulas.simplifying import parts_of
 from gpuisa.formulas.statements import InstructionMeaning
 from gpuisa.formulas.trial import inputs_of, run_instruction
 from gpuisa.isa.decoded import decode_word, disassemble
@@ -23,7 +22,7 @@ from gpuisa.reference.page_behaviour import PageBehaviour, roles_of
 from gpuisa.semantics import floats
 from gpuisa.semantics.actions import RegisterWrite, Unrunnable
 from gpuisa.semantics.types import F16, F32
-from gpuisa.semantics.values import PER_LANE, Verb, register
+from gpuisa.semantics.values import PER_LANE, Verb, parts_of, register
 
 
 def decoded(name, line):

@@ -6,14 +6,14 @@ import struct
 import numpy as np
 import pytest
 
-from gpuisa.emulator.lowering import Lowering
-from gpuisa.emulator.micro_code import Located
-from gpuisa.emulator.primitives import DEFINITIONS, evaluate, is_wide_in
 from gpuisa.emulator.state import MachineSettings, Mapped
-from gpuisa.emulator.steps import NO_QUEUE, ONE_NAN, Micro, Primitive, format_detail
 from gpuisa.emulator.translation import translator_for
 from gpuisa.engine.twins import compiled
 from gpuisa.isa.instruction_sets import architecture
+from gpuisa.microcode.lowering import Lowering
+from gpuisa.microcode.micro_code import Located
+from gpuisa.microcode.primitives import DEFINITIONS, evaluate, is_wide_in
+from gpuisa.microcode.steps import NO_QUEUE, ONE_NAN, Micro, Primitive, format_detail
 from gpuisa.semantics import floats, types
 from gpuisa.semantics.actions import WINDOW_BITS, Computation, Signal
 from gpuisa.semantics.types import Rounding

@@ -10,9 +10,9 @@ from sass_samples import sass_sample
 
 import gpuisa
 from gpuisa.catalog import architecture_of
-from gpuisa.emulator.lowering import Lowering
 from gpuisa.emulator.translation import Translator
 from gpuisa.isa.decoded import disassemble
+from gpuisa.microcode.lowering import Lowering
 from gpuisa.semantics.actions import RegisterWrite, Store, Unrunnable
 from gpuisa.semantics.values import Term, Verb
 

@@ -9,12 +9,12 @@ from gpuisa.code.function import Function
 from gpuisa.containers.code import Region
 from gpuisa.emulator.launch import PreparedLaunch
 from gpuisa.emulator.state import Check
-from gpuisa.emulator.steps import MachineStep, Turns
 from gpuisa.emulator.timing import Marks, first_marks, marks_in
 from gpuisa.emulator.translation import TRAP, Translation, Translator
 from gpuisa.isa.decoded import Decoded, disassemble
 from gpuisa.isa.queues import Scoreboard
 from gpuisa.isa.roles import Role
+from gpuisa.microcode.steps import MachineStep, Turns
 from gpuisa.semantics.actions import Computation
 
 _BYTES_AHEAD = 256

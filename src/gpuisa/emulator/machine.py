@@ -10,7 +10,7 @@ from gpuisa.emulator.interpreted.barriers import is_held, lonely_barrier
 from gpuisa.emulator.interpreted.records import REAL_WORLD, Faulted, Own, RunningBlock, Wave, write
 from gpuisa.emulator.interpreted.waves import run_step
 from gpuisa.emulator.state import CODE_UNIT, NO_WAVE, FaultKind, Host, Incident, MachineSettings, Mapped, coordinates
-from gpuisa.emulator.steps import AREA_BITS, CONDITION, VECTOR_BYTES, MachineStep
+from gpuisa.microcode.steps import AREA_BITS, CONDITION, VECTOR_BYTES, MachineStep
 
 STEPS_IN_A_TURN = 4096
 _NO_INCIDENT = Incident(FaultKind.NONE, 0, 0, 0, 0, 0, 0, 0)

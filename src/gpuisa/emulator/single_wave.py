@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from gpuisa.emulator.interpreted.records import REAL_WORLD, Own, RunningBlock, read, write
 from gpuisa.emulator.interpreted.waves import run_step
 from gpuisa.emulator.state import MachineSettings
-from gpuisa.emulator.steps import AREA_BITS
 from gpuisa.emulator.translation import TRAP, translator_for
 from gpuisa.errors import RunError
 from gpuisa.isa.decoded import Decoded
+from gpuisa.microcode.steps import AREA_BITS
 from gpuisa.semantics.actions import Computation, RegisterWrite, Semantics
 from gpuisa.semantics.types import U32, unsigned
 from gpuisa.semantics.values import PER_LANE, UNIFORM, Term, constant, register

@@ -8,7 +8,7 @@ address or a branch then differs, the result truly depends on what nothing wrote
 from enum import IntEnum, IntFlag, auto
 from typing import NamedTuple, Protocol
 
-from gpuisa.emulator.steps import MachineStep
+from gpuisa.microcode.steps import MachineStep
 
 NONE = (1 << 64) - 1
 """For a setting that is off."""

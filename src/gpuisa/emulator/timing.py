@@ -36,11 +36,11 @@ def first_marks() -> list[RegisterWrite]:
 
 def marks_in(function: Function) -> dict[int, Marks]:
     """By address. Where there are very many findings, some share a bit."""
-    from gpuisa.hazards.check import faults
+    from gpuisa.hazards.check import faults_apart_from_copies
 
     marks = defaultdict[int, Marks](Marks)
     bits: dict[int, tuple[int, int]] = {}
-    for fault in faults(function):
+    for fault in sorted(faults_apart_from_copies(function), key=lambda fault: fault.instruction):
         if fault.rule not in _RULES or fault.other is None:
             continue
         index, place = bits.setdefault(fault.other, divmod(len(bits) % (len(MARKS) * _MARK_BITS), _MARK_BITS))

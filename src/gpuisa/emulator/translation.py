@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from gpuisa.emulator.lowering import Lowering, RegisterLayout
-from gpuisa.emulator.steps import MOST_QUEUES, WORD_BYTES, MachineStep
 from gpuisa.emulator.timing import MARKS, Marks
 from gpuisa.isa.architecture import Architecture
 from gpuisa.isa.decoded import Decoded
 from gpuisa.isa.queues import WaitCounters
 from gpuisa.isa.roles import Role
+from gpuisa.microcode.lowering import Lowering, RegisterLayout
+from gpuisa.microcode.steps import MOST_QUEUES, WORD_BYTES, MachineStep
 from gpuisa.semantics.actions import MACHINE_REGISTERS, Computation, RegisterWrite, Semantics, Signal, Unrunnable
 from gpuisa.semantics.values import Term
 

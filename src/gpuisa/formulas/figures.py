@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from gpuisa.emulator.single_wave import SingleWave
 from gpuisa.formulas.places import OF_THE_MACHINE, Roles
-from gpuisa.formulas.simplifying import parts_of
 from gpuisa.formulas.statements import InstructionMeaning
 from gpuisa.formulas.writing import FormulaWriter
 from gpuisa.semantics.actions import RegisterWrite
 from gpuisa.semantics.idioms import bitwise_formula
 from gpuisa.semantics.types import U32
-from gpuisa.semantics.values import PER_LANE, Term, Verb, constant, register
+from gpuisa.semantics.values import PER_LANE, Term, Verb, constant, parts_of, register
 
 _INPUT_TABLES = (0xF0, 0xCC, 0xAA)
 _TRUTH_ROWS = 8

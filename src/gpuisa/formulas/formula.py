@@ -4,14 +4,14 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gpuisa.formulas.places import Roles
-from gpuisa.formulas.simplifying import is_bits, parts_of
+from gpuisa.formulas.simplifying import is_bits
 from gpuisa.formulas.statements import ASSIGNMENT, InstructionMeaning, Sentence
 from gpuisa.formulas.writing import FormulaWriter
 from gpuisa.isa.decoded import Decoded
 from gpuisa.isa.queues import WaitCounters
 from gpuisa.isa.roles import Role
 from gpuisa.semantics.actions import Atomicity, Unrunnable
-from gpuisa.semantics.values import Term, Verb
+from gpuisa.semantics.values import Term, Verb, parts_of
 
 _NO_EFFECT = "no effect on registers or memory"
 _MEMORY = "memory"

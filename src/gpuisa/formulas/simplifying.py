@@ -1,8 +1,8 @@
 """Terms with the same value and fewer parts. Equal ones become one object."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
-from gpuisa.emulator.lowering import Lowering, RegisterLayout
+from gpuisa.microcode.lowering import folded
 from gpuisa.semantics.actions import ALWAYS, NEVER
 from gpuisa.semantics.types import BOOL, F64, Sort, unsigned
 from gpuisa.semantics.values import Term, Verb, from_bits, lane_bit
@@ -15,17 +15,6 @@ _WRAPPING = (Verb.ADD, Verb.SUBTRACT, Verb.MULTIPLY)
 
 def is_bits(term: Term, bits: int) -> bool:
     return term.verb is Verb.CONSTANT and term.detail == bits % (1 << term.type.bits)
-
-
-def parts_of(term: Term) -> Iterator[Term]:
-    """Itself and all that it is made of, each once, from the top and from the left."""
-    seen, waiting = set(), [term]
-    while waiting:
-        part = waiting.pop()
-        if id(part) not in seen:
-            seen.add(id(part))
-            yield part
-            waiting += reversed(part.operands)
 
 
 class Simplifier:
@@ -79,10 +68,8 @@ class Simplifier:
         if term.verb is Verb.NAMED:
             return _without_name(term)
         is_fixed = term.operands and all(operand.verb is Verb.CONSTANT for operand in term.operands)
-        if is_fixed and term.verb not in _ACROSS_LANES and term.type.bits <= 64:
-            held = Lowering(RegisterLayout((), (), self._lanes, {})).held(term)
-            if held.location is None:
-                return from_bits(held.number, term.type)
+        if is_fixed and term.verb not in _ACROSS_LANES and (constant := folded(term)) is not None:
+            return constant
         if term.verb is Verb.LANE_BIT:
             return self._lane_bit(term.operands[0])
         rule = _RULES.get(term.verb)

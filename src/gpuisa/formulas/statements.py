@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gpuisa.formulas.simplifying import Simplifier, field_of, is_bits, parts_of
+from gpuisa.formulas.simplifying import Simplifier, field_of, is_bits
 from gpuisa.isa.decoded import Decoded
 from gpuisa.semantics.actions import (
     ALWAYS,
@@ -22,7 +22,7 @@ from gpuisa.semantics.actions import (
     Unrunnable,
 )
 from gpuisa.semantics.types import U32, U64, Sort, unsigned
-from gpuisa.semantics.values import Term, Verb, constant, join, lane_bit
+from gpuisa.semantics.values import Term, Verb, constant, join, lane_bit, parts_of
 
 _SIGNALS = {
     Signal.AWAIT: "wait at the barrier",

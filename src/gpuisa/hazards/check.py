@@ -117,15 +117,21 @@ def _scoreboard_faults(function: Function) -> Iterator[Fault]:
     yield from allotments.resized_register_faults(function)
 
 
-def faults(function: Function) -> list[Fault]:
-    """In the order of the code."""
+def faults_apart_from_copies(function: Function) -> list[Fault]:
+    """Those that can be told without addresses."""
     tracker = _tracker(function.model)
     by_pair = {(hazard.user, hazard.origin): hazard for hazard in tracker.hazards(function)} if tracker else {}
     found = [_missing_wait(function, hazard) for hazard in by_pair.values()]
-    found += [*_copy_faults(function), *distance_faults(function), *hint_faults(function)]
+    found += [*distance_faults(function), *hint_faults(function)]
     found += [*_flow_faults(function), *_register_faults(function), *tuple_faults(function)]
     if isinstance(function.model.waiting, Scoreboard):
         found += _scoreboard_faults(function)
+    return found
+
+
+def faults(function: Function) -> list[Fault]:
+    """In the order of the code."""
+    found = [*faults_apart_from_copies(function), *_copy_faults(function)]
     return sorted(found, key=lambda fault: (fault.instruction, fault.rule, fault.complaint))
 
 

@@ -1,7 +1,7 @@
 """Reads of shared memory that come before the wait for a copy into it.
 
-Addresses are not known, and a pipelined kernel rightly reads one buffer while it fills another. So a read is at fault
-only where no choice of addresses would make sense of it.
+A pipelined kernel rightly reads one buffer while it fills another. The rules here hold for every thread, and find a
+read that no choice of addresses would make sense of. `copy_races.py` works out the addresses of one thread.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from gpuisa.code.function import Function
 from gpuisa.code.nesting import Loop
+from gpuisa.hazards.copy_races import CopyRaces
 from gpuisa.hazards.copy_waits import CopyWaits, Successors
 from gpuisa.hazards.faults import Fault, quoted_at
 from gpuisa.isa.queues import Scoreboard
@@ -101,6 +102,19 @@ class _Pipeline:
             for read, copy in self._reads_after_copies():
                 yield _EarlyRead(read, copy, "reads shared memory, and nothing ever waits for {}")
 
+    def _group_never_awaited(self) -> Iterator[_EarlyRead]:
+        """Other warps may do the reading, and learn through a barrier in memory that the wait is over."""
+        function, grouped = self._function, [index for index, use in sorted(self.waits.uses.items()) if use.covering]
+        ends = function.with_role(Role.ENDS_GROUP_OF_COPIES)
+        if not (ends and grouped and self._reads) or any(True for _ in self.waits.completing(self._graph.successors)):
+            return
+        handovers = function.decoded.with_role(Role.HANDS_OVER_COPIES, Role.CALL)
+        for end in ends:
+            copy = max((index for index in grouped if index < end), default=-1)
+            is_in_group = copy >= self._graph.starts[self._graph.block_of(end)]
+            if is_in_group and not any(copy < index < end for index in handovers):
+                yield _EarlyRead(end, copy, "ends the group of {}, and nothing ever waits for that")
+
     def _before_any_arrival(self) -> Iterator[_EarlyRead]:
         filled = self._after_filling(self._completing, self._graph.successors)
         for read, copy in self._reads_after_copies():
@@ -134,13 +148,14 @@ class _Pipeline:
 
     def early_reads(self) -> Iterator[_EarlyRead]:
         yield from self._never_awaited()
+        yield from self._group_never_awaited()
         yield from self._before_any_arrival()
         yield from self._in_first_round()
         yield from self._in_loop_without_wait()
 
 
 def copy_faults(function: Function) -> Iterator[Fault]:
-    """Only the first, as one wait may serve all."""
+    """One wait may serve many reads, so few of them are reported."""
     waiting = function.model.waiting
     # The caller of a function may have filled the memory.
     if not waiting or function.region.kind not in ("kernel", "raw"):
@@ -148,7 +163,16 @@ def copy_faults(function: Function) -> Iterator[Fault]:
     if isinstance(waiting, Scoreboard) and not function.shows_control:
         return
     pipeline = _Pipeline(function, function.with_role(Role.COPIES_TO_SHARED))
+    uses = pipeline.waits.uses
     if early := next(pipeline.early_reads(), None):
         complaint = early.complaint.format(quoted_at(function, early.copy))
-        advice = waiting.copy_advice(pipeline.waits.uses.get(early.copy))
+        advice = waiting.copy_advice(uses.get(early.copy))
         yield Fault(early.read, "missing-wait", f"{complaint}; {advice}", function.code.address_of(early.copy))
+        return
+    for race in CopyRaces(function, uses).races():
+        verb, copy = "writes" if race.is_write else "reads", quoted_at(function, race.copy)
+        complaint = (
+            f"{verb} shared memory at {race.offset:#x} in the first thread, while {copy} may still be filling it"
+        )
+        advice = waiting.copy_advice(uses[race.copy])
+        yield Fault(race.access, "missing-wait", f"{complaint}; {advice}", function.code.address_of(race.copy))

@@ -42,6 +42,9 @@ class Registers:
                     return name.removesuffix(suffix), half
         return name, BOTH_HALVES
 
+    def has(self, name: str) -> bool:
+        return name in self._numbers
+
     def number(self, name: str) -> int:
         return self._numbers[self._split(name)[0]]
 

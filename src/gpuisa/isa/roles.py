@@ -32,6 +32,8 @@ class Role(IntEnum):
     """It fills shared memory, and is done only after a wait."""
     ENDS_GROUP_OF_COPIES = auto()
     """Its barrier stays set until the copies before it are done."""
+    HANDS_OVER_COPIES = auto()
+    """A barrier in memory will tell when the thread's copies so far are done, in place of a counter."""
     MAY_WAIT_FOR_COPIES = auto()
     """Through a barrier in memory."""
     READS_SHARED = auto()

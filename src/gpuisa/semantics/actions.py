@@ -1,6 +1,6 @@
 """What one instruction does. All its values are computed before any of its actions takes effect."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -191,6 +191,10 @@ class Semantics:
     """The mask of the lanes that are switched on."""
     usual_values: Mapping[str, int] = {"active_lo": U32.highest}
     """Those for which formulas are given: every lane is on, and floats behave as compilers have them by default."""
+    first_thread_values: Mapping[str, int] = {}
+    """What registers hold when the first thread of any kernel begins, as far as addresses and branches can tell."""
+    given_registers: Collection[str] = ()
+    """Those that a launch may fill with its arguments, or with where those are."""
 
     def is_predicate(self, name: str) -> bool:
         """Whether a register is held as a mask, but is a truth of each lane's own to a reader."""

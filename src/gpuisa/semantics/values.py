@@ -4,7 +4,7 @@ An operator works as its operands' type says: `>>` keeps the sign of a signed va
 Integers wrap. A shift takes its count modulo the width. A Python number takes the type of the value beside it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -68,6 +68,8 @@ class Verb(Enum):
     PRODUCT = auto()
     ALIGNED_PRODUCT = auto()
     PACKED = auto()
+
+    __hash__ = object.__hash__  # an enum's own is written in Python, and each term is looked up by its verb
 
 
 class Term:
@@ -185,6 +187,17 @@ class Term:
 
 
 TermLike = Term | float
+
+
+def parts_of(term: Term) -> Iterator[Term]:
+    """Itself and all that it is made of, each once, from the top and from the left."""
+    seen, waiting = set(), [term]
+    while waiting:
+        part = waiting.pop()
+        if id(part) not in seen:
+            seen.add(id(part))
+            yield part
+            waiting += reversed(part.operands)
 
 
 def from_bits(bits: int, type: Type) -> Term:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from gpuisa.emulator.code import LoadedCode
-from gpuisa.emulator.lowering import RegisterLayout
 from gpuisa.emulator.timing import MARKS
 from gpuisa.emulator.translation import Translation
 from gpuisa.isa.decoded import Decoded
+from gpuisa.microcode.lowering import RegisterLayout
 from gpuisa.semantics.actions import ACTIVE
 
 _TEXT_WIDTH = 56

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Sequence
 
 from gpuisa.emulator.interpreted.records import Areas, place_in
-from gpuisa.emulator.steps import PRODUCT_PLAN, Micro, ProductPlan, format_in
+from gpuisa.microcode.steps import PRODUCT_PLAN, Micro, ProductPlan, format_in
 from gpuisa.semantics.floats import decode, encode
 
 

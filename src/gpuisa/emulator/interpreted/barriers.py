@@ -11,7 +11,7 @@ from gpuisa.emulator.interpreted.records import (
     lowest,
 )
 from gpuisa.emulator.state import Check, FaultKind
-from gpuisa.emulator.steps import Micro
+from gpuisa.microcode.steps import Micro
 
 
 def lonely_barrier(block: RunningBlock, waiting: Wave, missing: int) -> Faulted:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from gpuisa.emulator.interpreted.aligned_products import aligned_product
 from gpuisa.emulator.interpreted.records import Areas, lanes_in, read, write
-from gpuisa.emulator.primitives import DEFINITIONS, evaluate, is_wide_in
-from gpuisa.emulator.steps import SIDE_BITS, WORD_BYTES, Micro, Primitive
+from gpuisa.microcode.primitives import DEFINITIONS, evaluate, is_wide_in
+from gpuisa.microcode.steps import SIDE_BITS, WORD_BYTES, Micro, Primitive
 from gpuisa.semantics.floats import infinity, not_a_number
 from gpuisa.semantics.types import F32, F64
 

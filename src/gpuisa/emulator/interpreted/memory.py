@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gpuisa.emulator.interpreted.records import Faulted, InDoubt, RunningBlock, lanes_in, lowest, read, write
 from gpuisa.emulator.state import IN_MEMORY, NO_LANE, Check, FaultKind, Mapped
-from gpuisa.emulator.steps import NO_QUEUE, WORD_BYTES, Micro, Turns
+from gpuisa.microcode.steps import NO_QUEUE, WORD_BYTES, Micro, Turns
 from gpuisa.semantics.actions import PRIVATE_START, SHARED_START, WINDOW_BITS
 
 

@@ -3,7 +3,7 @@
 from gpuisa.emulator.interpreted.barriers import end_wave
 from gpuisa.emulator.interpreted.records import DEEPEST_STACK, RunningBlock, StackEntry, Wave, lanes_in, lowest
 from gpuisa.emulator.state import FaultKind
-from gpuisa.emulator.steps import Micro
+from gpuisa.microcode.steps import Micro
 
 _PATIENCE = 256
 """How often other lanes may give way before impatient ones stop waiting for them."""

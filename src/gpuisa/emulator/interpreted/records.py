@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 
 from gpuisa.emulator.state import NO_LANE, FaultKind, Incident, MachineSettings, Mapped
-from gpuisa.emulator.steps import AREA_BITS, MOST_QUEUES, TEMPORARY_BYTES, VECTOR_BYTES, WORD_BYTES, MachineStep
+from gpuisa.microcode.steps import AREA_BITS, MOST_QUEUES, TEMPORARY_BYTES, VECTOR_BYTES, WORD_BYTES, MachineStep
 
 REAL_WORLD, TWIN_WORLD = 0, 1
 MOST_BARRIERS, DEEPEST_STACK = 16, 1024

@@ -18,7 +18,7 @@ from gpuisa.emulator.interpreted.records import (
     write,
 )
 from gpuisa.emulator.state import Check, FaultKind
-from gpuisa.emulator.steps import (
+from gpuisa.microcode.steps import (
     ALL_LANES,
     AREA_BITS,
     CONDITION,

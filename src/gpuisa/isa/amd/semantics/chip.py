@@ -31,6 +31,9 @@ from gpuisa.semantics.actions import Computation, Dispatch, Known, Semantics, Un
 from gpuisa.semantics.types import U32
 
 _NAMED_VGPRS = 256
+_MOST_GIVEN_SGPRS = 32
+_INDICES = ("v0", "v1", "v2", "ttmp7", "ttmp8", "ttmp9")
+"""The registers that say which thread, wave and block it is."""
 _RULES: Sequence[Rule] = (
     *control.RULES,
     *memory.RULES,
@@ -57,12 +60,14 @@ def rule_for(mnemonic: str) -> tuple[Rule, Sequence[str]] | None:
 
 class AmdSemantics(Semantics):
     hidden_registers = (MODE.detail,)
+    given_registers = frozenset(f"s{index}" for index in range(_MOST_GIVEN_SGPRS))
 
     def __init__(self, chip: Chip, most_shared_bytes: int) -> None:
         self._chip, self.most_shared_bytes = chip, most_shared_bytes
         self.lanes = 64 if chip.wave64 else 32
         self.running = registers_joined(chip.lane_mask("exec"))
         self.usual_values = {MODE.detail: USUAL_MODE} | dict.fromkeys(chip.lane_mask("exec"), U32.highest)
+        self.first_thread_values = {**self.usual_values, **dict.fromkeys(_INDICES, 0)}
 
     def _performed(self, mnemonic: str, execution: Execution) -> Computation:
         found = rule_for(mnemonic)

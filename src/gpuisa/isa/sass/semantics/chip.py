@@ -1,5 +1,7 @@
 """The semantics of one of NVIDIA's chips from Maxwell on."""
 
+from types import MappingProxyType
+
 from gpuisa.engine.form import Form
 from gpuisa.isa.limits import MultiprocessorLimits
 from gpuisa.isa.sass.semantics import (
@@ -37,6 +39,8 @@ class SassSemantics(Semantics):
     hidden_registers = tuple(
         register.detail for register in (*BANKS, COPY_BARRIERS, UNKNOWN_CONSTANT, flow.BARRIER_TEST, flow.SPARE_WORD)
     )
+    first_thread_values = MappingProxyType({own.detail: 0 for own in (BANKS[0], COPY_BARRIERS, UNKNOWN_CONSTANT)})
+    """One of the constants that are not known is the generic address of bank 0, through which arguments may be read."""
 
     def __init__(self, chip_number: int, limits: MultiprocessorLimits) -> None:
         self._chip = SassChip(chip_number, DriverConstants(chip_number))

@@ -34,7 +34,7 @@ def _zero_filled(address: Term, size: int, lanes: Term) -> list[Term]:
 @RULES.rule("LDGSTS")
 def _copy(operation: SassOperation) -> None:
     """A lane whose own predicate is false reads nothing, and stores zeros."""
-    operation.ignore("BYPASS", "LTC64B", "LTC128B", "LTC256B")
+    operation.ignore("BYPASS", "CONSTANT", "LTC64B", "LTC128B", "LTC256B")
     size, narrow = access_size(operation)
     if narrow or not operation.has("E"):
         raise Unrunnable("it copies less than a word, or from an address of 32 bits")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
-from gpuisa.emulator.steps import ONE_NAN, Primitive, format_in
+from gpuisa.microcode.steps import ONE_NAN, Primitive, format_in
 from gpuisa.semantics.floats import decode, encode, infinity, not_a_number, quiet_bit
 from gpuisa.semantics.types import F32, F64, I64, U64, Rounding, Specials, Type
 

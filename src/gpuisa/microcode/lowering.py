@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import ClassVar
 
-from gpuisa.emulator.micro_code import Located, location_in, number
-from gpuisa.emulator.numbers import Numbers, bits_of, is_small, is_wide
-from gpuisa.emulator.steps import (
+from gpuisa.microcode.micro_code import Located, location_in, number
+from gpuisa.microcode.numbers import Numbers, bits_of, is_small, is_wide
+from gpuisa.microcode.steps import (
     ALL_LANES,
     AREA_BITS,
     CONDITION,
+    MOST_LANES,
     NO_QUEUE,
     ONE_NAN,
     PRODUCT_PLAN,
@@ -42,7 +43,7 @@ from gpuisa.semantics.actions import (
     Unwinding,
 )
 from gpuisa.semantics.types import BF16, Rounding, Type, unsigned
-from gpuisa.semantics.values import PER_LANE, UNIFORM, Arrangement, Term, Verb
+from gpuisa.semantics.values import PER_LANE, UNIFORM, Arrangement, Term, Verb, from_bits
 
 _MOST_TABLES = 256
 _INTEGER = {
@@ -447,3 +448,11 @@ class Lowering(Numbers):
         Verb.ALIGNED_PRODUCT: _aligned_product,
         Verb.PACKED: _packed,
     }
+
+
+def folded(term: Term) -> Term | None:
+    """The constant that a term of constants comes to, if that needs no machine."""
+    if term.type.bits > 64:
+        return None
+    held = Lowering(RegisterLayout((), (), MOST_LANES, {})).held(term)
+    return from_bits(held.number, term.type) if held.location is None else None

@@ -4,8 +4,8 @@ A narrow integer is held extended to 32 bits, as its sign says. A small float is
 f64, which is wide enough for the second rounding to do no harm, but to a fused sum of bf16.
 """
 
-from gpuisa.emulator.micro_code import Located, MicroCode, number
-from gpuisa.emulator.steps import Primitive, format_detail
+from gpuisa.microcode.micro_code import Located, MicroCode, number
+from gpuisa.microcode.steps import Primitive, format_detail
 from gpuisa.semantics import floats
 from gpuisa.semantics.types import F32, F64, I64, Rounding, Type
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from gpuisa.emulator.primitives import DEFINITIONS, evaluate, is_wide_in
-from gpuisa.emulator.steps import AREA_BITS, MICRO, TEMPORARY_BYTES, Area, Micro, Primitive
+from gpuisa.microcode.primitives import DEFINITIONS, evaluate, is_wide_in
+from gpuisa.microcode.steps import AREA_BITS, MICRO, TEMPORARY_BYTES, Area, Micro, Primitive
 from gpuisa.semantics.actions import Unrunnable
 
 _ALIGNMENT = 32
