@@ -85,6 +85,7 @@ class CopyRaces:
         self._copying = {self._graph.block_of(index) for index, use in self._uses.items() if use.covering}
         loops = [loop for loop in self._graph.loops if not self._copying.isdisjoint(loop.own_blocks)]
         self._loop_blocks = {block for loop in loops for block in loop.own_blocks}
+        self._after_loops = {block for loop in loops for block in self._graph.reached_from(loop.header)}
         self._with_tail: ThreadRun | None = None
         """A run that reads shared memory after a loop, whose last copies are not done."""
 
@@ -129,7 +130,7 @@ class CopyRaces:
 
     def _races_in(self, run: ThreadRun, with_loops: bool) -> Iterator[Race]:
         pending, counts, rounds = list[_Copy](), Counter[str](), Counter[int]()
-        in_loops = [visit for visit, block in enumerate(run.path) if block in self._loop_blocks]
+        last_round = max((visit for visit, block in enumerate(run.path) if block in self._loop_blocks), default=0)
         for visit, block in enumerate(run.path):
             rounds[block] += 1
             is_examined = block not in self._loop_blocks or (with_loops and rounds[block] <= _ROUNDS_EXAMINED)
@@ -141,7 +142,7 @@ class CopyRaces:
                     if pending and counter in self._counters and _may_run(run, moment):
                         pending = [copy for copy in pending if not copy.is_done(counter, counts[counter], most)]
                 if pending and is_examined and index in self._accesses:
-                    if in_loops and visit > in_loops[-1] and index in self._reads:
+                    if visit > last_round and block in self._after_loops and index in self._reads:
                         self._with_tail = self._with_tail or run
                     if race := self._clash(run, moment, pending):
                         yield race

@@ -21,7 +21,7 @@ _MOST_ROUNDS = 20
 """A run is given up when it comes to one block more often."""
 _OTHER_WORDS = (0, 0, 0, 1, 1, 2, 16, 64, 1024, 1 << 16)
 _SMALL_AND_LARGE = (1, 1024)
-_SIZES = (8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 224, 320, 384, 448, 640, 768)
+_SIZES = (1, 2, 3, 4, 5, 8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 224, 320, 384, 448, 640, 768)
 _MOST_SIZES_TRIED, _MOST_LENGTHS = 32, 8
 
 Edge = tuple[int, int]
@@ -132,8 +132,11 @@ class ThreadSearch:
 
     def other_lengths(self, model: ThreadRun, loop_blocks: Collection[int]) -> Iterator[ThreadRun]:
         """Runs like that one, each with another number of rounds in some loops."""
-        inputs = {name for decision in model.decisions if decision.block in loop_blocks for name in decision.inputs}
-        sizes = sorted((name for name in inputs if model.word_of(name)), key=str)
+        before_loops = _leading_to(self._graph, loop_blocks)
+        leaving = [decision for decision in model.decisions if decision.successor in before_loops][-1:]
+        in_loops = [decision for decision in model.decisions if decision.block in loop_blocks]
+        inputs = {name for decision in (*in_loops, *leaving) for name in decision.inputs}
+        sizes = sorted((name for name in inputs if model.word_of(name) or name in model.inputs), key=str)
         lengths = {sum(block in loop_blocks for block in model.path)}
         for _ in range(_MOST_SIZES_TRIED if sizes else 0):
             changed = self._rng.sample(sizes, self._rng.randint(1, min(len(sizes), _MOST_CHANGES)))
