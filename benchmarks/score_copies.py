@@ -45,7 +45,8 @@ def score(case: Case, backend: Backend, stages: int) -> Counter[str]:
         return tally
     tally.update(kernels=1, findings_in_originals=len(gpuisa.check(original)))
     for name, binary in weakened(program, backend):
-        is_found = any("shared memory" in own["message"] for own in gpuisa.check(binary))
+        messages = [own["message"] for own in gpuisa.check(binary) if "shared memory" in own["message"]]
+        is_found = bool(messages)
         try:
             launch(binary.kernels[0], case, backend, program)
         except gpuisa.RunError as error:
@@ -54,7 +55,9 @@ def score(case: Case, backend: Backend, stages: int) -> Counter[str]:
                 if not is_found:
                     print(f"  missed in {case.name}, with {stages} stages: {error}")
         else:
-            tally.update(not_needed_in_this_run=1, found_all_the_same=is_found)
+            # The emulator lets a write overtake a copy, and another size may read what this one does not.
+            reads = any("reads shared memory" in message for message in messages)
+            tally.update(others=1, others_with_a_read=reads, others_with_a_write=is_found and not reads)
     return tally
 
 

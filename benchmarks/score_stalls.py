@@ -40,8 +40,10 @@ def sampled(paths: list[str], options: argparse.Namespace) -> dict[str, list[Fun
     rng, by_target = random.Random(0), defaultdict(list)
     for path in paths:
         for function in functions_of(gpuisa.open(path), edited=False):
-            if function.model.stalls and len(function.region.code) <= options.largest:
-                by_target[function.architecture.name.rstrip("af")].append(function)
+            if not function.model.stalls or len(function.region.code) > options.largest:
+                continue
+            if options.score != "remove" or any(function.with_role(role) for _, role, _ in REMOVED):
+                by_target[function.architecture.name.rstrip("af")].append(Function(function.owner, function.region))
     return {target: rng.sample(own, min(len(own), options.kernels)) for target, own in sorted(by_target.items())}
 
 

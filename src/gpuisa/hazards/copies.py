@@ -4,6 +4,7 @@ A pipelined kernel rightly reads one buffer while it fills another. The rules he
 read that no choice of addresses would make sense of. `copy_races.py` works out the addresses of one thread.
 """
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
@@ -110,8 +111,8 @@ class _Pipeline:
             return
         handovers = function.decoded.with_role(Role.HANDS_OVER_COPIES, Role.CALL)
         for end in ends:
-            copy = max((index for index in grouped if index < end), default=-1)
-            is_in_group = copy >= self._graph.starts[self._graph.block_of(end)]
+            copy = grouped[bisect_left(grouped, end) - 1]
+            is_in_group = self._graph.starts[self._graph.block_of(end)] <= copy < end
             if is_in_group and not any(copy < index < end for index in handovers):
                 yield _EarlyRead(end, copy, "ends the group of {}, and nothing ever waits for that")
 

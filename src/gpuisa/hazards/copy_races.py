@@ -12,13 +12,14 @@ from gpuisa.code.function import Function
 from gpuisa.engine.once import cached_property
 from gpuisa.hazards.first_thread import Instant, Moment, ThreadRun
 from gpuisa.hazards.thread_code import ThreadCode
-from gpuisa.hazards.thread_search import ThreadSearch
+from gpuisa.hazards.thread_search import ThreadSearch, closure
 from gpuisa.isa.queues import CopyUse
 from gpuisa.isa.roles import Role
 from gpuisa.semantics.actions import PRIVATE_START, SHARED_START
 
 _ROUNDS_EXAMINED = 3
 """A wait that is too weak shows as soon as a loop reads what the one before it should have completed."""
+_MOST_PENDING = 256
 _NO_USE = CopyUse()
 
 
@@ -85,7 +86,7 @@ class CopyRaces:
         self._copying = {self._graph.block_of(index) for index, use in self._uses.items() if use.covering}
         loops = [loop for loop in self._graph.loops if not self._copying.isdisjoint(loop.own_blocks)]
         self._loop_blocks = {block for loop in loops for block in loop.own_blocks}
-        self._after_loops = {block for loop in loops for block in self._graph.reached_from(loop.header)}
+        self._after_loops = closure(self._loop_blocks, self._graph.successors)
         self._with_tail: ThreadRun | None = None
         """A run that reads shared memory after a loop, whose last copies are not done."""
 
@@ -149,6 +150,7 @@ class CopyRaces:
                         pending = []  # as if it had waited
                 if use.covering:
                     pending.append(_Copy(run, moment, {counter: counts[counter] for counter in use.covering}))
+                    del pending[:-_MOST_PENDING]
                 if use.raised and _may_run(run, moment):
                     counts.update(use.raised)
 

@@ -6,10 +6,9 @@ the same code always gets the same runs.
 
 import random
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
-from gpuisa.code.flow import Graph
 from gpuisa.hazards.first_thread import Changes, Decision, ThreadRun
 from gpuisa.hazards.thread_code import ThreadCode
 
@@ -27,23 +26,23 @@ _MOST_SIZES_TRIED, _MOST_LENGTHS = 32, 8
 Edge = tuple[int, int]
 
 
-def _leading_to(graph: Graph, blocks: Collection[int]) -> set[int]:
-    """Those, and all from which one of them can be reached."""
-    leading, agenda = set(blocks), list(blocks)
+def closure(blocks: Collection[int], neighbours: Sequence[Sequence[int]]) -> set[int]:
+    """Those, their neighbours, and so on."""
+    found, agenda = set(blocks), list(blocks)
     while agenda:
-        fresh = set(graph.predecessors[agenda.pop()]) - leading
-        leading |= fresh
+        fresh = set(neighbours[agenda.pop()]) - found
+        found |= fresh
         agenda += fresh
-    return leading
+    return found
 
 
 class ThreadSearch:
     def __init__(self, code: ThreadCode, wanted: Collection[int], of_interest: Collection[int]) -> None:
         """Both are blocks. A run ends once it cannot come to any that is of interest."""
         self._code, self._graph, self._rng = code, code.function.graph, random.Random(0)
-        self._worth_entering = _leading_to(self._graph, of_interest)
+        self._worth_entering = self._leading_to(of_interest)
         if not self._worth_entering.isdisjoint(self._graph.callees):
-            self._worth_entering.update(*map(self._graph.reached_from, set(self._graph.callees.values())))
+            self._worth_entering |= closure(self._graph.callees.values(), self._graph.successors)
         self._blocks_left = self._worth_entering.intersection(wanted)
         loops = [loop for loop in self._graph.loops if not self._blocks_left.isdisjoint(loop.own_blocks)]
         self._edges_left = {(latch, loop.header) for loop in loops for latch in loop.latches}
@@ -51,6 +50,9 @@ class ThreadSearch:
         self._tries = Counter[Edge]()
         self._open: list[tuple[ThreadRun, list[Decision]]] = []
         """The runs that went a new way, each with the ways that it left untried. The latest come first."""
+
+    def _leading_to(self, blocks: Collection[int]) -> set[int]:
+        return closure(blocks, self._graph.predecessors)
 
     def _finished(self, run: ThreadRun, turn: Decision | None = None) -> ThreadRun | None:
         """None if it was to take that turn, but still goes its model's way there."""
@@ -120,7 +122,7 @@ class ThreadSearch:
             if run and self._has_news(run):
                 yield run
                 leading = set()
-            leading = leading or _leading_to(self._graph, self._blocks_left | {latch for latch, _ in self._edges_left})
+            leading = leading or self._leading_to(self._blocks_left | {latch for latch, _ in self._edges_left})
             choice = self._next_turn(leading)
             if not choice:
                 return
@@ -132,7 +134,7 @@ class ThreadSearch:
 
     def other_lengths(self, model: ThreadRun, loop_blocks: Collection[int]) -> Iterator[ThreadRun]:
         """Runs like that one, each with another number of rounds in some loops."""
-        before_loops = _leading_to(self._graph, loop_blocks)
+        before_loops = self._leading_to(loop_blocks)
         leaving = [decision for decision in model.decisions if decision.successor in before_loops][-1:]
         in_loops = [decision for decision in model.decisions if decision.block in loop_blocks]
         inputs = {name for decision in (*in_loops, *leaving) for name in decision.inputs}
