@@ -48,9 +48,7 @@ TWO_BUFFERS = step("MOV R0, 0x100"), copy("R0"), copy("R0+0x400"), wait(1)
 )
 def test_only_the_bytes_of_the_unfinished_copy_are_at_fault(offset, is_racing):
     said = messages(*TWO_BUFFERS, read(f"R0+{offset:#x}"), wait(0), END)
-    assert [f"reads shared memory at {0x100 + offset:#x} in the first thread" in own for own in said] == [
-        True
-    ] * is_racing
+    assert [f"reads shared memory at {0x100 + offset:#x} in thread 0" in own for own in said] == [True] * is_racing
 
 
 def test_a_write_is_at_fault_too():
@@ -86,6 +84,14 @@ def test_arguments_are_found_that_lead_to_the_race():
     assert messages(*TWO_BUFFERS, *argument, step("@P0 EXIT"), read("R0+0x400"), wait(0), END)
 
 
+def test_addresses_that_follow_different_arguments_are_not_compared():
+    """The host may keep them apart."""
+    offsets = [f"[B-12345:R-:W1:Y:S11] LDC R{number}, c[0x0][{0x210 + 4 * number:#x}]" for number in (0, 1)]
+    start = *offsets, copy("RZ+0x1000"), copy("R0"), wait(1)
+    assert messages(*start, read("R1"), wait(0), END) == []
+    assert messages(*start, read("R0"), wait(0), END)
+
+
 def test_a_path_that_no_arguments_take_is_no_finding():
     """The second copy and the read are under opposite tests of one argument."""
     start = step("MOV R0, 0x100"), "[B-12345:R-:W1:Y:S11] LDC R8, c[0x0][0x210]", copy("R0"), wait(0)
@@ -107,6 +113,24 @@ def test_a_group_that_another_warp_is_told_of_too_soon():
     for waits, count in (([], 1), ([wait(0)], 0)):
         findings = found("sm_90", step("@P0 BRA other"), copy("R0"), *waits, END, "other:", *consumer)
         assert sum("nothing ever waits for that" in finding.message for finding in findings) == count
+
+
+def store(address):
+    lines = step(f"UMOV UR8, {address}"), "[B-12345:R2:W-:Y:S11] UTMASTG.2D [UR8], [UR4]"
+    return "\n".join([*lines, "[B-12345:R0:W-:Y:S11] UTMACMDFLUSH"])
+
+
+@pytest.mark.parametrize(("groups_left", "is_racing"), [(1, False), (2, True)])
+def test_the_source_of_a_bulk_store_in_a_warp_that_has_that_part(groups_left, is_racing):
+    """The first four warps leave. The next wait for them at a barrier in memory, and use two buffers in turn."""
+    part = "[B------:R-:W1:Y:S11] S2R R0, SR_TID.X", step("ISETP.LT.AND P0, PT, R0, 0x80, PT"), step("@P0 EXIT")
+    test = "[B-12345:R2:W1:Y:S11] SYNCS.PHASECHK.TRANS64.TRYWAIT P1, [UR6], R7"
+    write = "[B-12345:R2:W-:Y:S11] STS [R0+0x380], R6"
+    lines = *part, "spin:", test, step("@!P1 BRA spin"), store("0x400"), store("0x800"), wait(groups_left)
+    said = messages(*lines, read("R0+0x780"), write, wait(0), END)
+    assert [bool(re.search("at 0x400 in thread 128, .* still be reading it", own)) for own in said] == [
+        True
+    ] * is_racing
 
 
 @pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx950"])

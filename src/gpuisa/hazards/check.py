@@ -100,7 +100,7 @@ def _register_faults(function: Function) -> Iterator[Fault]:
 
 
 def _copy_faults(function: Function) -> Iterator[Fault]:
-    if function.with_role(Role.COPIES_TO_SHARED):
+    if function.decoded.with_role(Role.COPIES_TO_SHARED, Role.COPIES_FROM_SHARED):
         from gpuisa.hazards.copies import copy_faults
 
         yield from copy_faults(function)

@@ -105,7 +105,10 @@ class _Pipeline:
 
     def _group_never_awaited(self) -> Iterator[_EarlyRead]:
         """Other warps may do the reading, and learn through a barrier in memory that the wait is over."""
-        function, grouped = self._function, [index for index, use in sorted(self.waits.uses.items()) if use.covering]
+        function, grouped = (
+            self._function,
+            [index for index, use in sorted(self.waits.uses.items()) if use.covering and not use.is_outward],
+        )
         ends = function.with_role(Role.ENDS_GROUP_OF_COPIES)
         if not (ends and grouped and self._reads) or any(True for _ in self.waits.completing(self._graph.successors)):
             return
@@ -171,9 +174,8 @@ def copy_faults(function: Function) -> Iterator[Fault]:
         yield Fault(early.read, "missing-wait", f"{complaint}; {advice}", function.code.address_of(early.copy))
         return
     for race in CopyRaces(function, uses).races():
-        verb, copy = "writes" if race.is_write else "reads", quoted_at(function, race.copy)
-        complaint = (
-            f"{verb} shared memory at {race.offset:#x} in the first thread, while {copy} may still be filling it"
-        )
-        advice = waiting.copy_advice(uses[race.copy])
+        use, copy = uses[race.copy], quoted_at(function, race.copy)
+        access = f"{'writes' if race.is_write else 'reads'} shared memory at {race.offset:#x} in thread {race.thread}"
+        complaint = f"{access}, while {copy} may still be {'reading' if use.is_outward else 'filling'} it"
+        advice = waiting.copy_advice(use)
         yield Fault(race.access, "missing-wait", f"{complaint}; {advice}", function.code.address_of(race.copy))

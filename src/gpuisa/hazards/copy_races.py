@@ -1,6 +1,6 @@
-"""Accesses to bytes of shared memory that a copy may still be filling.
+"""Accesses to bytes of shared memory that a copy may still be filling or reading.
 
-They are looked for in runs of the kernel's first thread, so each really happens with some inputs.
+They are looked for in runs of the first thread of a wave, so each really happens with some inputs.
 """
 
 from bisect import bisect_left
@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from gpuisa.code.function import Function
 from gpuisa.engine.once import cached_property
-from gpuisa.hazards.first_thread import Instant, Moment, ThreadRun
-from gpuisa.hazards.thread_code import ThreadCode
+from gpuisa.hazards.first_thread import THREAD, Instant, Moment, ThreadRun
+from gpuisa.hazards.thread_code import Input, ThreadCode
 from gpuisa.hazards.thread_search import ThreadSearch, closure
 from gpuisa.isa.queues import CopyUse
 from gpuisa.isa.roles import Role
@@ -20,6 +20,7 @@ from gpuisa.semantics.actions import PRIVATE_START, SHARED_START
 _ROUNDS_EXAMINED = 3
 """A wait that is too weak shows as soon as a loop reads what the one before it should have completed."""
 _MOST_PENDING = 256
+_LEAST_BULK_COPY = 16
 _NO_USE = CopyUse()
 
 
@@ -29,13 +30,20 @@ class Race(NamedTuple):
     is_write: bool
     offset: int
     """In shared memory, of a byte that both touch."""
+    thread: int
 
 
 class _SharedBytes(NamedTuple):
     start: int
     end: int
+    inputs: set[Input]
+    """The made-up ones on which its address depends."""
     is_write: bool
     is_copy: bool
+
+    def meets(self, other: "_SharedBytes") -> bool:
+        """A host may pass two arguments that must agree, so two addresses are compared only if they follow the same."""
+        return self.start < other.end and other.start < self.end and self.inputs == other.inputs
 
 
 def _places(run: ThreadRun, moment: Moment) -> Iterator[_SharedBytes]:
@@ -43,29 +51,47 @@ def _places(run: ThreadRun, moment: Moment) -> Iterator[_SharedBytes]:
     instant = Instant(run, moment)
     for access in () if moment.visit in run.uncertain else instant.meaning().accesses:
         if instant.is_among(access.lanes):
-            address = instant.of(access.address)
+            addressing = Instant(run, moment)
+            address = addressing.of(access.address)
             if address is not None and SHARED_START <= address < PRIVATE_START:
-                start = address - SHARED_START
-                yield _SharedBytes(start, start + access.size, access.is_write, access.is_copy)
+                start, inputs = address - SHARED_START, addressing.inputs - {THREAD}
+                yield _SharedBytes(start, start + access.size, inputs, access.is_write, access.is_copy)
 
 
-def _may_run(run: ThreadRun, moment: Moment) -> bool:
-    if moment.visit in run.uncertain or not run.function.decoded.guards.at(moment.instruction):
+def _runs(run: ThreadRun, moment: Moment) -> bool | None:
+    """None if that is not known."""
+    if moment.visit in run.uncertain:
+        return None
+    guard = run.function.decoded.guards.at(moment.instruction)
+    if not guard:
         return True
+    (name,) = run.function.model.registers.names(guard.register)
+    bits = Instant(run, moment).register(name)
+    return None if bits is None else bool(bits & 1) != guard.is_negated
+
+
+def _source_of(run: ThreadRun, moment: Moment) -> Iterator[_SharedBytes]:
+    """The first bytes of a copy from shared memory. Its length is in a descriptor, which only a launch has."""
+    operands = run.function.code.instruction(moment.instruction).operands
+    base = next((operand.base for operand in operands if operand.kind == "memory"), ())
     instant = Instant(run, moment)
-    computation = instant.meaning().computation
-    return not computation or instant.is_among(computation.guarded) is not False
+    start = instant.register(base[0]) if len(base) == 1 else None
+    if start is not None and _runs(run, moment):
+        yield _SharedBytes(start, start + _LEAST_BULK_COPY, instant.inputs - {THREAD}, is_write=False, is_copy=True)
 
 
 class _Copy:
     """One that has begun."""
 
-    def __init__(self, run: ThreadRun, moment: Moment, counts: Mapping[str, int]) -> None:
-        self._run, self.moment, self.counts = run, moment, counts
+    def __init__(self, run: ThreadRun, moment: Moment, use: CopyUse, counts: Mapping[str, int]) -> None:
+        self._run, self.moment, self.is_outward = run, moment, use.is_outward
+        self.counts = {counter: counts[counter] for counter in use.covering}
         """Those of the counters that cover it, as they were before it."""
 
     @cached_property
     def places(self) -> list[_SharedBytes]:
+        if self.is_outward:
+            return list(_source_of(self._run, self.moment))
         return [place for place in _places(self._run, self.moment) if place.is_copy]
 
     def is_done(self, counter: str, count: int, most: int) -> bool:
@@ -98,10 +124,8 @@ class CopyRaces:
         return self._events[start:end]
 
     def _ends_all_copies(self, index: int) -> bool:
-        if index in self._handovers:
-            return True
-        waits_for_all = any(name in self._counters and not most for name, most in self._uses.get(index, _NO_USE).waits)
-        return waits_for_all and not self._function.decoded.guards.at(index)
+        waits = self._uses.get(index, _NO_USE).waits
+        return index in self._handovers or any(name in self._counters and not most for name, most in waits)
 
     def _exposed(self) -> set[int]:
         """The accesses that may run while some copy is not done."""
@@ -123,10 +147,10 @@ class CopyRaces:
     def _clash(self, run: ThreadRun, moment: Moment, pending: list[_Copy]) -> Race | None:
         for place in _places(run, moment):
             for copy in pending:
-                for filled in copy.places:
-                    if place.start < filled.end and filled.start < place.end:
-                        offset = max(place.start, filled.start)
-                        return Race(moment.instruction, copy.moment.instruction, place.is_write, offset)
+                for filled in copy.places if place.is_write or not copy.is_outward else ():
+                    if place.meets(filled):
+                        offset, thread = max(place.start, filled.start), run.word_of(THREAD)
+                        return Race(moment.instruction, copy.moment.instruction, place.is_write, offset, thread)
         return None
 
     def _races_in(self, run: ThreadRun, with_loops: bool) -> Iterator[Race]:
@@ -140,7 +164,7 @@ class CopyRaces:
                 if index in self._handovers:
                     pending = []
                 for counter, most in use.waits:
-                    if pending and counter in self._counters and _may_run(run, moment):
+                    if pending and counter in self._counters:  # a guard does not switch off a wait mask
                         pending = [copy for copy in pending if not copy.is_done(counter, counts[counter], most)]
                 if pending and is_examined and index in self._accesses:
                     if visit > last_round and block in self._after_loops and index in self._reads:
@@ -149,9 +173,9 @@ class CopyRaces:
                         yield race
                         pending = []  # as if it had waited
                 if use.covering:
-                    pending.append(_Copy(run, moment, {counter: counts[counter] for counter in use.covering}))
+                    pending.append(_Copy(run, moment, use, counts))
                     del pending[:-_MOST_PENDING]
-                if use.raised and _may_run(run, moment):
+                if use.raised and _runs(run, moment) is not False:
                     counts.update(use.raised)
 
     def _every_race(self) -> Iterator[Race]:
@@ -161,6 +185,8 @@ class CopyRaces:
             return
         # What is written is read soon after, and some instructions that may write shared memory seldom do.
         wanted, of_interest = (set(map(self._graph.block_of, own)) for own in (exposed & self._reads, exposed))
+        if any(use.is_outward for use in self._uses.values()):
+            wanted = of_interest
         search = ThreadSearch(ThreadCode(self._function, semantics), wanted | self._copying, of_interest)
         for run in search.runs():
             yield from self._races_in(run, with_loops=True)

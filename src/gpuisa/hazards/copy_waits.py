@@ -66,7 +66,7 @@ class CopyWaits:
         self._counters: dict[str, _Counter] = defaultdict(_Counter)
         self.uses: dict[int, CopyUse] = found(function.decoded.words.ask(_use_query(function.model)))
         for index, use in sorted(self.uses.items()):
-            for name in use.covering:
+            for name in () if use.is_outward else use.covering:
                 self._counters[name].copies.append(index)
             for name in use.raised:
                 self._counters[name].raisers.append(index)

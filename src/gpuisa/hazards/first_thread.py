@@ -1,4 +1,4 @@
-"""One run of a kernel's first thread, with made-up arguments and memory.
+"""One run of the first thread of a wave, with made-up arguments and memory.
 
 Only what is asked for is computed. A register's value is traced back along the path to the instruction that wrote it.
 """
@@ -31,9 +31,11 @@ _MOST_BLOCKS_PASSED = 32
 _DEEPEST = 24
 """So many instructions may wait for each other's results before Python's stack is in danger."""
 _NEXT_LOW, _NEXT_HIGH = (half.detail for half in actions.NEXT.operands)
-_BLOCK_INDICES = frozenset(index.detail for index in (actions.BLOCK_X, actions.BLOCK_Y, actions.BLOCK_Z))
+THREAD: str = actions.THREAD_X.detail
+"""The input that says which thread runs. It must be the first of a wave."""
+_INDICES = frozenset(index.detail for index in (actions.THREAD_X, actions.BLOCK_X, actions.BLOCK_Y, actions.BLOCK_Z))
 _MACHINE_VALUES = {
-    **{index.detail: 0 for index in (actions.THREAD_X, actions.THREAD_Y, actions.THREAD_Z, actions.WAVE)},
+    **{index.detail: 0 for index in (actions.THREAD_Y, actions.THREAD_Z, actions.WAVE)},
     **{half.detail: U32.highest for mask in (actions.PRESENT, actions.ACTIVE, actions.ALIVE) for half in mask.operands},
 }
 
@@ -85,9 +87,11 @@ class Instant(LaneValues):
         skipped = address % WORD_BYTES // size * size  # a made-up pointer need not be aligned
         if PRIVATE_START <= address < _CODE_START and size == WORD_BYTES:
             return self._spilled(address)
-        if address >= SHARED_START or skipped + size > WORD_BYTES:
+        # Where warps have parts of their own, one tells the others through shared memory what to work on.
+        end_of_inputs = PRIVATE_START if self._run.code.barrier_tests else SHARED_START
+        if address >= end_of_inputs or skipped + size > WORD_BYTES:
             return None
-        if address >= _FIRST_BUFFER:
+        if _FIRST_BUFFER <= address < SHARED_START:
             self._run.code.pointers |= self.inputs
         start = address - address % WORD_BYTES
         self.inputs.add(start)
@@ -198,11 +202,13 @@ class ThreadRun:
     def register(self, name: str, moment: Moment) -> _Traced:
         writer = self._writer(name, moment)
         if not writer:
-            if name in _BLOCK_INDICES or name in self.code.semantics.given_registers:
+            if name in _INDICES or name in self.code.semantics.given_registers:
                 return _Traced(self.word_of(name), frozenset([name]))
             return _Traced(self.code.semantics.first_thread_values.get(name), frozenset())
         if writer.visit in self.uncertain:
             return _Traced(None, frozenset())
+        if writer.instruction in self.code.barrier_tests and self.code.semantics.is_predicate(name):
+            return _Traced(U32.highest, frozenset())  # the other warps have done their part
         if (writer, name) not in self._written:
             if inherited := self._inherited(writer, name):
                 return inherited

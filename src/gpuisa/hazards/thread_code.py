@@ -1,4 +1,4 @@
-"""A function as the runs of its first thread need it. An instruction's meaning is made when a run first asks."""
+"""A function as the runs of one thread need it. An instruction's meaning is made when a run first asks."""
 
 from bisect import bisect
 from collections.abc import Callable, Mapping
@@ -57,6 +57,8 @@ class ThreadCode:
     def __init__(self, function: Function, semantics: Semantics) -> None:
         self.function, self.semantics = function, semantics
         self.spills = function.with_role(Role.SPILL)
+        self.barrier_tests = set(function.with_role(Role.MAY_WAIT_FOR_COPIES))
+        """A kernel that has barriers in memory may give each warp a part of its own."""
         self.pointers: set[Input] = set()
         """The inputs that were seen to decide where a buffer is read, or whether."""
         self.writers, self._words = cache(self._find_writers), cache(self._find_word)

@@ -1,4 +1,4 @@
-"""Looking for inputs with which a kernel's first thread comes to some blocks.
+"""Looking for inputs with which the first thread of a wave comes to some blocks.
 
 Each run is an earlier one with a change to the inputs on which one of its branches depended. The choices are seeded, so
 the same code always gets the same runs.
@@ -7,15 +7,16 @@ the same code always gets the same runs.
 import random
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
-from gpuisa.hazards.first_thread import Changes, Decision, ThreadRun
-from gpuisa.hazards.thread_code import ThreadCode
+from gpuisa.hazards.first_thread import THREAD, Changes, Decision, ThreadRun
+from gpuisa.hazards.thread_code import Input, ThreadCode
 
 _USUAL_WORDS = (256, 1)
 """In all memory, for a first run. One gives most loops a few rounds, and the other makes a problem of one part."""
 _MOST_RUNS, _MOST_TRIES_OF_AN_EDGE, _TRIES_IN_A_ROW = 64, 18, 3
 _MOST_CHANGES = 3
+_MOST_THREADS = 512
 _MOST_ROUNDS = 20
 """A run is given up when it comes to one block more often."""
 _OTHER_WORDS = (0, 0, 0, 1, 1, 2, 16, 64, 1024, 1 << 16)
@@ -67,10 +68,8 @@ class ThreadSearch:
         return run
 
     def _keep(self, run: ThreadRun) -> None:
-        taken = set(pairwise(run.path))
-        latest = {
-            decision.edge: decision for decision in run.decisions if decision.inputs and decision.edge not in taken
-        }
+        taken, fixed = set(pairwise(run.path)), set() if self._code.barrier_tests else {THREAD}
+        latest = {own.edge: own for own in run.decisions if own.inputs - fixed and own.edge not in taken}
         self._open.insert(0, (run, sorted(latest.values(), reverse=True)))
 
     def _next_turn(self, leading: set[int]) -> tuple[ThreadRun, Decision] | None:
@@ -89,17 +88,35 @@ class ThreadSearch:
         )
         return min(choices, key=rank, default=None)
 
+    def _some_of(self, inputs: list[Input]) -> list[Input]:
+        return self._rng.sample(inputs, self._rng.randint(1, min(len(inputs), _MOST_CHANGES)))
+
     def _changes_for(self, model: ThreadRun, turn: Decision) -> Changes:
         """Three kinds of change take turns."""
-        inputs, kind = sorted(turn.inputs, key=str), self._tries[turn.edge] % _TRIES_IN_A_ROW
+        inputs, kind = sorted(turn.inputs - {THREAD}, key=str), self._tries[turn.edge] % _TRIES_IN_A_ROW
         # Arguments that may be null pointers are many, and often all must be before a size has any effect.
         nulls = {name: 0 for name in inputs if name in self._code.pointers and model.word_of(name)}
         if kind == 0 and nulls:
             return nulls
         if kind == 1:  # a count of rounds is often a large size over a small one
             return {name: self._rng.choice(_SMALL_AND_LARGE) for name in inputs if model.word_of(name)} | nulls
-        changed = self._rng.sample(inputs, self._rng.randint(1, min(len(inputs), _MOST_CHANGES)))
-        return {name: self._rng.choice(_OTHER_WORDS) for name in changed}
+        return {name: self._rng.choice(_OTHER_WORDS) for name in self._some_of(inputs)}
+
+    def _in_other_thread(self, model: ThreadRun, turn: Decision) -> ThreadRun | None:
+        """The lowest that takes the turn. The branch would be of no use if the block did not have it."""
+        for thread in range(0, _MOST_THREADS, self._code.semantics.lanes):
+            run = self._finished(model.with_changes({THREAD: thread}), turn)
+            if run and turn.edge in pairwise(run.path):
+                return run
+        return None
+
+    def _attempt(self, model: ThreadRun, turn: Decision) -> ThreadRun | None:
+        if turn.inputs == {THREAD}:
+            self._tries[turn.edge] = _MOST_TRIES_OF_AN_EDGE
+            return self._in_other_thread(model, turn)
+        run = self._finished(model.with_changes(self._changes_for(model, turn)), turn)
+        self._tries[turn.edge] += 1
+        return run
 
     def _has_news(self, run: ThreadRun) -> bool:
         blocks, edges = self._blocks_left.intersection(run.path), self._edges_left.intersection(pairwise(run.path))
@@ -127,8 +144,7 @@ class ThreadSearch:
             if not choice:
                 return
             model, turn = choice
-            run = self._finished(model.with_changes(self._changes_for(model, turn)), turn)
-            self._tries[turn.edge] += 1
+            run = self._attempt(model, turn)
             if run and turn.edge in pairwise(run.path):
                 self._keep(run)
 
@@ -137,16 +153,24 @@ class ThreadSearch:
         before_loops = self._leading_to(loop_blocks)
         leaving = [decision for decision in model.decisions if decision.successor in before_loops][-1:]
         in_loops = [decision for decision in model.decisions if decision.block in loop_blocks]
-        inputs = {name for decision in (*in_loops, *leaving) for name in decision.inputs}
+        inputs = {name for decision in (*in_loops, *leaving) for name in decision.inputs if name != THREAD}
         sizes = sorted((name for name in inputs if model.word_of(name) or name in model.inputs), key=str)
         lengths = {sum(block in loop_blocks for block in model.path)}
-        for _ in range(_MOST_SIZES_TRIED if sizes else 0):
-            changed = self._rng.sample(sizes, self._rng.randint(1, min(len(sizes), _MOST_CHANGES)))
-            run = model.with_changes(dict.fromkeys(changed, self._rng.choice(_SIZES)))
+
+        def with_new_length(changed: list[Input], size: int) -> ThreadRun | None:
+            run = model.with_changes(dict.fromkeys(changed, size))
             self._finished(run)
             length = sum(block in loop_blocks for block in run.path)
-            if length not in lengths and run.path[-1] not in loop_blocks:
-                lengths.add(length)
+            if length in lengths or run.path[-1] in loop_blocks or len(lengths) == _MOST_LENGTHS:
+                return None
+            lengths.add(length)
+            return run
+
+        # First it finds inputs that have a say, and then gives those each size.
+        several = (self._some_of(sizes) for _ in range(_MOST_SIZES_TRIED if sizes else 0))
+        for changed in chain(([name] for name in sizes[:_MOST_SIZES_TRIED]), several):
+            if run := with_new_length(changed, self._rng.choice(_SIZES)):
                 yield run
-                if len(lengths) == _MOST_LENGTHS:
-                    return
+                yield from filter(None, (with_new_length(changed, size) for size in _SIZES))
+            if len(lengths) == _MOST_LENGTHS:
+                return

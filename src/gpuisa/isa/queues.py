@@ -65,6 +65,8 @@ class CopyUse(NamedTuple):
     raised: tuple[str, ...] = ()
     waits: tuple[tuple[str, int], ...] = ()
     """With the most that each may be."""
+    is_outward: bool = False
+    """The copy does not fill that memory, but reads it."""
 
 
 class Waiting:

@@ -30,6 +30,8 @@ class Role(IntEnum):
     """Only after it may an asynchronous product use what other instructions have written."""
     COPIES_TO_SHARED = auto()
     """It fills shared memory, and is done only after a wait."""
+    COPIES_FROM_SHARED = auto()
+    """It reads shared memory until a wait, from where the base of its first address says."""
     ENDS_GROUP_OF_COPIES = auto()
     """Its barrier stays set until the copies before it are done."""
     HANDS_OVER_COPIES = auto()

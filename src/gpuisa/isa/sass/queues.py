@@ -133,21 +133,24 @@ class SassScoreboard(Scoreboard):
         return waits
 
     def copy_use(self, form: Form, word: int, operation: str, roles: Collection[Role]) -> CopyUse:
-        """A group of copies may end with any barrier. A bulk copy is in no group."""
+        """A group of copies may end with any barrier. A bulk copy into shared memory is in no group."""
         use = self.barriers(word)
         waits = dict(self.waits(form, word)) if Role.WAIT in roles else {}
         waits |= {barrier: 0 for barrier in BARRIERS if use.waits >> barrier & 1}
         is_grouped = Role.COPIES_TO_SHARED in roles and not re.fullmatch(_BULK, operation)
+        is_grouped |= Role.COPIES_FROM_SHARED in roles
         raised = use.written | use.read if Role.ENDS_GROUP_OF_COPIES in roles else 0
         return CopyUse(
             tuple(map(str, BARRIERS)) if is_grouped else (),
             tuple(str(barrier) for barrier in BARRIERS if raised >> barrier & 1),
             tuple((str(barrier), most) for barrier, most in waits.items()),
+            Role.COPIES_FROM_SHARED in roles,
         )
 
     def copy_advice(self, use: CopyUse | None) -> str:
         if use and use.covering:
-            return "end its group with LDGDEPBAR, and wait for that with DEPBAR.LE"
+            end = "UTMACMDFLUSH" if use.is_outward else "LDGDEPBAR"
+            return f"end its group with {end}, and wait for that with DEPBAR.LE"
         return "wait for its barrier with SYNCS.PHASECHK"
 
     def advice(self, barrier: int | None, is_source: bool) -> str:
