@@ -29,10 +29,11 @@ BUSY_STALL = 2
 """Compilers stall so long for a busy pipe, which the chip would see to by itself."""
 OFTEN = 5
 REMOVED = (
+    ("waits_beside_bulk_stores", Role.COPIES_FROM_SHARED, "DEPBAR.LE SB0"),
     ("waits_for_copies", Role.ENDS_GROUP_OF_COPIES, "DEPBAR.LE SB0"),
     ("handovers", Role.ASYNCHRONOUS_PRODUCT, "WARPGROUP.ARRIVE"),
 )
-"""Each with a role that its kernel has."""
+"""Each with a role that its kernel has. A wait counts for the first row that it fits."""
 OPCODE = re.compile(r"(?:@\S+ +)?(\w+)(?:\S*?(\.WIDE|\.HI|\.MMA|\.[SUF]?64))?")
 
 
@@ -119,15 +120,16 @@ def without(function: Function, index: int) -> Function:
 
 
 def remove(functions: list[Function], options: argparse.Namespace) -> Counter[str]:
-    tally = Counter[str]()
+    tally, taken = Counter[str](), set[tuple[Function, int]]()
     for name, role, text in REMOVED:
         places = [
             (function, index)
             for function in functions
             if function.with_role(role)
             for index, instruction in enumerate(function.instructions)
-            if instruction.text.startswith(text)
+            if instruction.text.startswith(text) and (function, index) not in taken
         ]
+        taken.update(places)
         for function, index in random.Random(0).sample(places, min(len(places), options.cuts)):
             tally[name] += 1
             tally[f"{name}_found"] += len(findings(without(function, index))) > len(findings(function))

@@ -109,7 +109,8 @@ class _Pipeline:
             self._function,
             [index for index, use in sorted(self.waits.uses.items()) if use.covering and not use.is_outward],
         )
-        ends = function.with_role(Role.ENDS_GROUP_OF_COPIES)
+        reachable = set(self._graph.reachable)
+        ends = [end for end in function.with_role(Role.ENDS_GROUP_OF_COPIES) if self._graph.block_of(end) in reachable]
         if not (ends and grouped and self._reads) or any(True for _ in self.waits.completing(self._graph.successors)):
             return
         handovers = function.decoded.with_role(Role.HANDS_OVER_COPIES, Role.CALL)

@@ -59,6 +59,8 @@ class ThreadCode:
         self.spills = function.with_role(Role.SPILL)
         self.barrier_tests = set(function.with_role(Role.MAY_WAIT_FOR_COPIES))
         """A kernel that has barriers in memory may give each warp a part of its own."""
+        self.work = 0
+        """How often any run has asked for a meaning."""
         self.pointers: set[Input] = set()
         """The inputs that were seen to decide where a buffer is read, or whether."""
         self.writers, self._words = cache(self._find_writers), cache(self._find_word)
@@ -80,6 +82,7 @@ class ThreadCode:
 
     def meaning(self, index: int, register: Callable[[str], Bits]) -> WordMeaning:
         """`register` gives what one holds when the instruction runs."""
+        self.work += 1
         form, word = self._words(index)
         if not form:
             return _UNKNOWN_MEANING

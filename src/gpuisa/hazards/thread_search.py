@@ -15,6 +15,8 @@ from gpuisa.hazards.thread_code import Input, ThreadCode
 _USUAL_WORDS = (256, 1)
 """In all memory, for a first run. One gives most loops a few rounds, and the other makes a problem of one part."""
 _MOST_RUNS, _MOST_TRIES_OF_AN_EDGE, _TRIES_IN_A_ROW = 64, 18, 3
+_LEAST_WORK, _WORK_FOR_AN_INSTRUCTION = 20_000, 4
+"""In instructions worked out. Nine kernels in ten need less, and a few would take ten times as much."""
 _MOST_CHANGES = 3
 _MOST_THREADS = 512
 _MOST_ROUNDS = 20
@@ -52,13 +54,16 @@ class ThreadSearch:
         self._open: list[tuple[ThreadRun, list[Decision]]] = []
         """The runs that went a new way, each with the ways that it left untried. The latest come first."""
 
+    def _is_spent(self) -> bool:
+        return self._code.work > _LEAST_WORK + _WORK_FOR_AN_INSTRUCTION * len(self._code.function.decoded)
+
     def _leading_to(self, blocks: Collection[int]) -> set[int]:
         return closure(blocks, self._graph.predecessors)
 
     def _finished(self, run: ThreadRun, turn: Decision | None = None) -> ThreadRun | None:
         """None if it was to take that turn, but still goes its model's way there."""
         visits = Counter(run.path)
-        while run.advance():
+        while not self._is_spent() and run.advance():
             block = run.path[-1]
             if turn and run.common_visits > turn.visit + 1:
                 return None
@@ -127,7 +132,7 @@ class ThreadSearch:
     def runs(self) -> Iterator[ThreadRun]:
         """Each comes to a wanted block, or goes round its loop, as none before it did."""
         for word in _USUAL_WORDS:
-            if self._blocks_left or self._edges_left:
+            if (self._blocks_left or self._edges_left) and not self._is_spent():
                 self._tries.clear()
                 self._open.clear()
                 yield from self._runs_from(ThreadRun(self._code, word, {}))
@@ -141,7 +146,7 @@ class ThreadSearch:
                 leading = set()
             leading = leading or self._leading_to(self._blocks_left | {latch for latch, _ in self._edges_left})
             choice = self._next_turn(leading)
-            if not choice:
+            if not choice or self._is_spent():
                 return
             model, turn = choice
             run = self._attempt(model, turn)
@@ -172,5 +177,5 @@ class ThreadSearch:
             if run := with_new_length(changed, self._rng.choice(_SIZES)):
                 yield run
                 yield from filter(None, (with_new_length(changed, size) for size in _SIZES))
-            if len(lengths) == _MOST_LENGTHS:
+            if len(lengths) == _MOST_LENGTHS or self._is_spent():
                 return
