@@ -1,4 +1,4 @@
-"""What release 0.1.0 offered still works. The files in released/ were recorded from it, and are never recorded again.
+"""What each release offered still works. Its folder in released/ was recorded from it, and is never recorded again.
 
 Anything may be added. Whatever those files name must stay.
 """
@@ -24,7 +24,12 @@ import gpuisa
 from gpuisa.cli import COMMANDS, main, module_of
 
 RELEASED = TESTS / "released"
-SOURCES = json.loads((RELEASED / "sources.json").read_text())
+RELEASES = sorted(folder.name for folder in RELEASED.iterdir())
+SOURCES = {
+    (release, name): record
+    for release in RELEASES
+    for name, record in json.loads((RELEASED / release / "sources.json").read_text()).items()
+}
 # It reads a register before its load is waited for, which gives `check` something to report.
 FAULTY = """.kernel k
 .registers 8
@@ -35,18 +40,25 @@ EXIT
 
 
 def promised(name):
-    """A file's lines, by the `$ heading` above them."""
-    sections = {}
-    for line in (RELEASED / name).read_text().splitlines():
-        if line.startswith("$ "):
-            lines = sections[line[2:]] = []
-        elif line and not line.startswith("#"):
-            lines.append(line)
+    """For each `$ heading` in each release's file of this name: the release, the heading and the lines below it."""
+    sections = []
+    for release in RELEASES:
+        for line in (RELEASED / release / name).read_text().splitlines():
+            if line.startswith("$ "):
+                sections.append((release, line[2:], lines := []))
+            elif line and not line.startswith("#"):
+                lines.append(line)
     return sections
 
 
-def source_text(name):
-    return gzip.decompress((RELEASED / f"{name}.gz").read_bytes()).decode()
+def for_each_section(name, *parameters):
+    sections = promised(name)
+    ids = [f"{release} {heading}" for release, heading, _ in sections]
+    return pytest.mark.parametrize(("release", *parameters), sections, ids=ids)
+
+
+def source_text(name, release=RELEASES[0]):
+    return gzip.decompress((RELEASED / release / f"{name}.gz").read_bytes()).decode()
 
 
 def examples():
@@ -55,6 +67,7 @@ def examples():
     instruction = next(binary.kernels[0].instructions())
     objects = [binary, binary.kernels[0], instruction, instruction.operands[0], gpuisa.target("gfx900")]
     objects.append(gpuisa.AsmError("message"))
+    objects.append(next(gpuisa.target("sm_80").disassemble(gpuisa.target("sm_80").encode("EXIT"))).control)
     return {"gpuisa": gpuisa} | {type(example).__name__: example for example in objects}
 
 
@@ -129,8 +142,8 @@ def inputs(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(("owner", "members"), promised("names.txt").items(), ids=promised("names.txt"))
-def test_names_and_arguments(owner, members):
+@for_each_section("names.txt", "owner", "members")
+def test_names_and_arguments(release, owner, members):
     example = examples()[owner]
     for member in members:
         name, is_call, _ = member.partition("(")
@@ -157,7 +170,7 @@ def test_the_comparison_of_arguments_passes_only_additions():
 
 
 def test_the_errors_keep_their_bases():
-    for error in (gpuisa.AsmError, gpuisa.DecodeError, gpuisa.FormatError, gpuisa.TargetError):
+    for error in (gpuisa.AsmError, gpuisa.DecodeError, gpuisa.FormatError, gpuisa.RunError, gpuisa.TargetError):
         assert issubclass(error, gpuisa.Error)
     assert issubclass(gpuisa.Error, Exception) and issubclass(gpuisa.AsmWarning, UserWarning)
 
@@ -175,14 +188,14 @@ def test_an_operand_is_a_tuple_of_eight():
     assert pickle.loads(pickle.dumps(instruction)) == instruction
 
 
-@pytest.mark.parametrize(("command", "lines"), promised("flags.txt").items(), ids=promised("flags.txt"))
-def test_flags(command, lines):
+@for_each_section("flags.txt", "command", "lines")
+def test_flags(release, command, lines):
     assert command in COMMANDS
     assert not set(lines) - set(command_line(command))
 
 
-@pytest.mark.parametrize(("command", "keys"), promised("json-keys.txt").items(), ids=promised("json-keys.txt"))
-def test_json_keys(capfd, monkeypatch, inputs, command, keys):
+@for_each_section("json-keys.txt", "command", "keys")
+def test_json_keys(capfd, monkeypatch, inputs, release, command, keys):
     monkeypatch.chdir(inputs)
     main([*command.split(), "--json"])
     records = [json.loads(line) for line in capfd.readouterr().out.splitlines()]
@@ -191,12 +204,12 @@ def test_json_keys(capfd, monkeypatch, inputs, command, keys):
 
 def test_the_keys_of_the_library():
     records = library_records()
-    for function, keys in promised("library-keys.txt").items():
+    for _, function, keys in promised("library-keys.txt"):
         assert keys and not set(keys) - set(key_paths(records[function])), function
 
 
-def test_routes():
-    ((command, routes),) = promised("routes.txt").items()
+@for_each_section("routes.txt", "command", "routes")
+def test_routes(release, command, routes):
     arguments = [sys.executable, "-m", "gpuisa", *command.split()]
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
@@ -224,9 +237,9 @@ def with_a_nop_in_ten(text, nop, mnemonics):
     return "".join(lines)
 
 
-@pytest.mark.parametrize("name", SOURCES)
-def test_a_stored_source_gives_the_same_file(tmp_path, name):
-    record, text = SOURCES[name], source_text(name)
+@pytest.mark.parametrize(("release", "name"), SOURCES)
+def test_a_stored_source_gives_the_same_file(tmp_path, release, name):
+    record, text = SOURCES[release, name], source_text(name, release)
     moved = with_a_nop_in_ten(text, record["nop"], record["before"])
     for source, checksum in ((text, record["sha256"]), (moved, record["sha256 with nops"])):
         (tmp_path / name).write_text(source)
@@ -234,11 +247,11 @@ def test_a_stored_source_gives_the_same_file(tmp_path, name):
         assert hashlib.sha256((tmp_path / "assembled").read_bytes()).hexdigest() == checksum
 
 
-@pytest.mark.parametrize(("target", "rows"), promised("tables.txt").items(), ids=promised("tables.txt"))
-def test_a_stored_table_loads(cli, target, rows):
+@for_each_section("tables.txt", "target", "rows")
+def test_a_stored_table_loads(cli, release, target, rows):
     """Each table is part of a shipped one. That the last instruction is then unknown shows which of them was read."""
     words, texts = zip(*(row.split(" = ") for row in rows), strict=True)
-    own_tables = {"GPUISA_TABLES": str(RELEASED)}
+    own_tables = {"GPUISA_TABLES": str(RELEASED / release)}
     listing = cli("dis", "-t", target, "--json", "--hex", " ".join(words[:-1]), env=own_tables).out
     assert [json.loads(line)["source"] for line in listing.splitlines()] == list(texts[:-1])
     code = cli("asm", "-t", target, "--raw", "-", text="\n".join(texts[:-1]), env=own_tables).stdout

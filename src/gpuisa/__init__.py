@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from gpuisa.instruction import Instruction, Operand
     from gpuisa.isa.instruction_sets import targets
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AsmError",
