@@ -143,6 +143,17 @@ def test_two_buffers_in_lds(target):
     assert "reads shared memory at 0x400" in message
 
 
+@pytest.mark.parametrize("target", ["gfx90a", "gfx950"])
+@pytest.mark.parametrize(("address", "is_racing"), [("v_or_b32 v1, 0x400, v0", True), ("v_or_b32 v1, s9, v0", False)])
+def test_an_argument_that_only_switches_lanes_off_is_no_part_of_an_address(target, address, is_racing):
+    load = "buffer_load_dword v0, s[4:7], 0 offen lds"
+    copies = "s_mov_b32 m0, 0", "s_nop 0", load, "s_mov_b32 m0, 0x400", "s_nop 0", load, "s_waitcnt vmcnt(1)"
+    bounded = "s_or_b32 s9, s8, 0x400", "v_cmp_ge_u32 vcc, s8, v0", "s_and_saveexec_b64 s[10:11], vcc", address
+    end = "ds_read_b32 v2, v1", "s_waitcnt vmcnt(0) lgkmcnt(0)", "s_endpgm"
+    found = messages(*copies, *bounded, *end, target=target)
+    assert ["reads shared memory at 0x400" in message for message in found] == [True] * is_racing
+
+
 # Three buffers in a ring, for as many rounds as the buffer's first word says. Then their memory is used again.
 RING = """ld.global.u32 %r20, [%g + 4]; mad.lo.u32 %u, %t, 16, %s; mad.wide.u32 %h, %t, 16, %g;
     cp.async.cg.shared.global [%u], [%h], 16; cp.async.commit_group;

@@ -36,14 +36,14 @@ class Race(NamedTuple):
 class _SharedBytes(NamedTuple):
     start: int
     end: int
-    inputs: set[Input]
-    """The made-up ones on which its address depends."""
+    sources: set[Input]
+    """The made-up inputs from which its address is computed."""
     is_write: bool
     is_copy: bool
 
     def meets(self, other: "_SharedBytes") -> bool:
         """A host may pass two arguments that must agree, so two addresses are compared only if they follow the same."""
-        return self.start < other.end and other.start < self.end and self.inputs == other.inputs
+        return self.start < other.end and other.start < self.end and self.sources == other.sources
 
 
 def _places(run: ThreadRun, moment: Moment) -> Iterator[_SharedBytes]:
@@ -54,8 +54,8 @@ def _places(run: ThreadRun, moment: Moment) -> Iterator[_SharedBytes]:
             addressing = Instant(run, moment)
             address = addressing.of(access.address)
             if address is not None and SHARED_START <= address < PRIVATE_START:
-                start, inputs = address - SHARED_START, addressing.inputs - {THREAD}
-                yield _SharedBytes(start, start + access.size, inputs, access.is_write, access.is_copy)
+                start, sources = address - SHARED_START, addressing.sources - {THREAD}
+                yield _SharedBytes(start, start + access.size, sources, access.is_write, access.is_copy)
 
 
 def _runs(run: ThreadRun, moment: Moment) -> bool | None:
@@ -77,7 +77,7 @@ def _source_of(run: ThreadRun, moment: Moment) -> Iterator[_SharedBytes]:
     instant = Instant(run, moment)
     start = instant.register(base[0]) if len(base) == 1 else None
     if start is not None and _runs(run, moment):
-        yield _SharedBytes(start, start + _LEAST_BULK_COPY, instant.inputs - {THREAD}, is_write=False, is_copy=True)
+        yield _SharedBytes(start, start + _LEAST_BULK_COPY, instant.sources - {THREAD}, is_write=False, is_copy=True)
 
 
 class _Copy:

@@ -52,6 +52,11 @@ class _Traced(NamedTuple):
     bits: Bits
     inputs: frozenset[Input]
     """Those that it depends on."""
+    sources: frozenset[Input]
+    """Those of them that it is computed from. The others only decide, as a branch would, which lanes are on."""
+
+
+_NOT_KNOWN = _Traced(None, frozenset(), frozenset())
 
 
 class _TooDeep(Exception):
@@ -71,6 +76,8 @@ class Instant(LaneValues):
         self._run, self._moment = run, moment
         self.inputs: set[Input] = set()
         """Those on which the values so far depend."""
+        self.sources: set[Input] = set()
+        """The same, without those that come only through the mask of the lanes that are on."""
 
     def register(self, name: str) -> Bits:
         if name in _MACHINE_VALUES:
@@ -79,8 +86,10 @@ class Instant(LaneValues):
             code = self._run.function.decoded
             high, low = divmod(_CODE_START + code.address + code.ends[self._moment.instruction], 1 << U32.bits)
             return low if name == _NEXT_LOW else high
-        bits, inputs = self._run.register(name, self._moment)
+        bits, inputs, sources = self._run.register(name, self._moment)
         self.inputs |= inputs
+        if name not in self._run.code.running_mask:
+            self.sources |= sources
         return bits
 
     def memory(self, address: int, size: int) -> Bits:
@@ -95,13 +104,14 @@ class Instant(LaneValues):
             self._run.code.pointers |= self.inputs
         start = address - address % WORD_BYTES
         self.inputs.add(start)
+        self.sources.add(start)
         return self._run.word_of(start) >> 8 * skipped & (1 << 8 * size) - 1
 
     def _spilled(self, address: int) -> Bits:
         """The word that was last stored there."""
         for moment in self._run.before(self._moment, self._run.code.spills):
             earlier = Instant(self._run, moment)
-            earlier.inputs = self.inputs
+            earlier.inputs, earlier.sources = self.inputs, self.sources
             meaning = earlier.meaning()
             if not meaning.computation or (meaning.stores and moment.visit in self._run.uncertain):
                 return None
@@ -203,12 +213,12 @@ class ThreadRun:
         writer = self._writer(name, moment)
         if not writer:
             if name in _INDICES or name in self.code.semantics.given_registers:
-                return _Traced(self.word_of(name), frozenset([name]))
-            return _Traced(self.code.semantics.first_thread_values.get(name), frozenset())
+                return _Traced(self.word_of(name), frozenset([name]), frozenset([name]))
+            return _Traced(self.code.semantics.first_thread_values.get(name), frozenset(), frozenset())
         if writer.visit in self.uncertain:
-            return _Traced(None, frozenset())
+            return _NOT_KNOWN
         if writer.instruction in self.code.barrier_tests and self.code.semantics.is_predicate(name):
-            return _Traced(U32.highest, frozenset())  # the other warps have done their part
+            return _Traced(U32.highest, frozenset(), frozenset())  # the other warps have done their part
         if (writer, name) not in self._written:
             if inherited := self._inherited(writer, name):
                 return inherited
@@ -241,7 +251,7 @@ class ThreadRun:
                         bits = instant.of(action.value) if is_written else instant.register(name)
         finally:
             self._depth -= 1
-        self._written[writer, name] = _Traced(bits, frozenset(instant.inputs))
+        self._written[writer, name] = _Traced(bits, frozenset(instant.inputs), frozenset(instant.sources))
 
     def _next_index(self, instant: Instant, last: int) -> int | None:
         """None if the thread ends, or leaves the function. Raises `_UnknownWay`."""

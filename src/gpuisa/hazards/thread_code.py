@@ -56,6 +56,8 @@ def _meanings(semantics: Semantics, form: Form, word: int) -> list[WordMeaning]:
 class ThreadCode:
     def __init__(self, function: Function, semantics: Semantics) -> None:
         self.function, self.semantics = function, semantics
+        self.running_mask = {part.detail for part in parts_of(semantics.running) if part.verb is Verb.REGISTER}
+        """The registers that say which lanes are on."""
         self.spills = function.with_role(Role.SPILL)
         self.barrier_tests = set(function.with_role(Role.MAY_WAIT_FOR_COPIES))
         """A kernel that has barriers in memory may give each warp a part of its own."""
