@@ -1,6 +1,7 @@
 """`gpuisa.run`: launches, and the faults that hardware hides. Each test runs on the native machine and on its twin."""
 
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -256,7 +257,15 @@ def test_an_endless_kernel_stops_at_the_limit():
     output_of(countdown, limit=250)
 
 
-def test_an_interrupt_stops_a_run():
+@pytest.fixture
+def interrupts():
+    """A shell's background job starts with them ignored, and an endless kernel would then never stop."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_an_interrupt_stops_a_run(interrupts):
     kernel, out = kernel_of("global_store_dword v1, v0, s[8:9]\nagain: s_branch again"), np.ones(64, "u4")
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
