@@ -34,6 +34,7 @@ bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --editable '.[judges]'
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m gpuisa.isa.build_images
+	$(BIN)/python -m gpuisa.reference.build_contents
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/emulation.py
 

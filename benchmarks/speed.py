@@ -12,11 +12,12 @@ from pathlib import Path
 
 import growth
 import macros
+import viewer
 from timing import GPUISA, compare, measure, median
 
 OBJDUMP, ASSEMBLER = "llvm-objdump-22", "llvm-mc-22"
 AMD_TARGETS, SASS_TARGETS = ("gfx900", "gfx1030"), ("sm_90", "sm_75", "sm_120")
-PARTS = ("amd", "nvidia", "tesla", "macros", "growth")
+PARTS = ("amd", "nvidia", "tesla", "macros", "viewer", "growth")
 TESLA_BYTES = 8_000_000
 CORES = os.sched_getaffinity(0)
 ANALYSES = ("check", "stats", "dis --json", "dis --live", "dis --source", "report", "grep -j1 0x")
@@ -199,6 +200,9 @@ def main() -> None:
         macros.compare_convolution(runs)
         if options.programs:
             macros.compare_programs(macros.listed_programs(options.programs), runs)
+    if "viewer" in parts:
+        print()
+        viewer.run()
     if "growth" in parts:
         print()
         growth.run()

@@ -1,5 +1,6 @@
 """Which lane and register holds each element of a product's matrices."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from gpuisa.semantics.types import U32
 from gpuisa.semantics.values import Cell, Term, Verb
 
 _SHORTEST_RUN = 3
+_LAYOUTS_KEPT = 64
 
 
 class MatrixElement(NamedTuple):
@@ -87,6 +89,8 @@ def layouts_of(meaning: InstructionMeaning, roles: Roles) -> Iterator[MatrixLayo
 
 
 def _runs(numbers: Sequence[int]) -> str:
+    if len(numbers) == 1:
+        return str(numbers[0])
     runs: list[list[int]] = []
     for number in numbers:
         if runs and runs[-1][-1] == number - 1:
@@ -98,30 +102,39 @@ def _runs(numbers: Sequence[int]) -> str:
 
 def _holding(elements: Sequence[MatrixElement], has_blocks: bool) -> str:
     """Neighbours in one row, or in one column, are written together."""
-    groups: list[list[MatrixElement]] = []
-    for element in elements:
-        joined = [*groups[-1], element] if groups else []
-        rows, columns = {(own.block, own.row) for own in joined}, {(own.block, own.column) for own in joined}
-        if len(rows) == 1 or len(columns) == 1:
-            groups[-1] = joined
-        else:
-            groups.append([element])
-    texts = []
-    for group in groups:
-        in_rows = _runs(list(dict.fromkeys(own.row for own in group)))
-        in_columns = _runs(list(dict.fromkeys(own.column for own in group)))
-        texts.append(f"{group[0].block if has_blocks else ''}[{in_rows}][{in_columns}]")
-    return " ".join(texts)
+    groups: list[tuple[int, list[int], list[int]]] = []
+    for block, row, column, _ in elements:
+        if groups and groups[-1][0] == block:
+            _, rows, columns = groups[-1]
+            if rows == [row]:
+                if column not in columns:
+                    columns.append(column)
+                continue
+            if columns == [column]:
+                if row not in rows:
+                    rows.append(row)
+                continue
+        groups.append((block, [row], [column]))
+    return " ".join(
+        f"{block if has_blocks else ''}[{_runs(rows)}][{_runs(columns)}]" for block, rows, columns in groups
+    )
+
+
+@functools.lru_cache(_LAYOUTS_KEPT)
+def _held_by_lanes(layout: MatrixLayout) -> dict[int, str]:
+    held = defaultdict[int, list[MatrixElement]](list)
+    for element in sorted(layout.elements(), key=lambda element: element.cell):
+        held[element.cell.lane].append(element)
+    return {lane: _holding(elements, layout.shape.blocks > 1) for lane, elements in held.items()}
 
 
 def by_lane(layouts: Sequence[MatrixLayout]) -> Figure:
     """What each lane holds of each matrix. A result that lies as the addend does shares its column."""
     holdings: dict[str, dict[int, str]] = {}
     for layout in layouts:
-        held = defaultdict[int, list[MatrixElement]](list)
-        for element in sorted(layout.elements(), key=lambda element: element.cell):
-            held[element.cell.lane].append(element)
-        column = {lane: _holding(elements, layout.shape.blocks > 1) for lane, elements in held.items()}
+        # Without its names, so that it is the same for the many variants that share it.
+        unnamed = MatrixLayout(layout.shape._replace(name=""), "", layout.bits, tuple(layout.cells))
+        column = _held_by_lanes(unnamed)
         name = layout.shape.name
         if name == "D" and holdings.get("C") == column:
             del holdings["C"]

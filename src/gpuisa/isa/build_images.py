@@ -2,6 +2,7 @@
 
 import gc
 import os
+from collections.abc import Callable, Sequence
 from multiprocessing import Pool
 
 from gpuisa.isa import images
@@ -15,7 +16,6 @@ _TABLES_IN_A_PROCESS = 4
 
 
 def _build(target: str, features: str) -> None:
-    gc.disable()  # nearly all that is made lives to the end
     own = architecture(target, features)
     assert own.image
     with whole_file(images.shipped_path(own.image.name)) as file:
@@ -35,12 +35,23 @@ def _missing() -> list[tuple[str, str]]:
     ]
 
 
-def main() -> None:
-    os.makedirs(images.SHIPPED_FOLDER, exist_ok=True)
+def use_shipped_tables() -> None:
     # It holds no tables, so none that the user has learned is built into the package.
     os.environ["GPUISA_TABLES"] = images.SHIPPED_FOLDER
-    with Pool(min(os.cpu_count() or 1, _MOST_PROCESSES), maxtasksperchild=1) as pool:
-        pool.starmap(_build, _missing(), chunksize=_TABLES_IN_A_PROCESS)
+
+
+def build_in_processes(build: Callable[..., None], jobs: Sequence[Sequence[str]]) -> None:
+    """Each job is the arguments for one call."""
+    os.makedirs(images.SHIPPED_FOLDER, exist_ok=True)
+    processes = min(os.cpu_count() or 1, _MOST_PROCESSES)
+    # Nearly all that is made lives to the end, so there is no garbage to look for.
+    with Pool(processes, initializer=gc.disable, maxtasksperchild=1) as pool:
+        pool.starmap(build, jobs, chunksize=_TABLES_IN_A_PROCESS)
+
+
+def main() -> None:
+    use_shipped_tables()
+    build_in_processes(_build, _missing())
 
 
 if __name__ == "__main__":

@@ -72,28 +72,40 @@ def file_contents(name: str, vendor: str, records: bytes, sources: Sequence[str]
     return contents + _packed(_core.checksum(contents, _checksum_of_text(name)))
 
 
-def _is_current(contents: bytes, name: str, vendor: str) -> bool:
+def _size_of_records(contents: bytes, name: str, vendor: str) -> int:
+    """0 if the file is damaged or stale."""
     trailer = contents[-_TRAILER_SIZE:]
     listed_size, of_sources, of_file = (
         int.from_bytes(trailer[start : start + _NUMBER_SIZE], "little")
         for start in range(0, _TRAILER_SIZE, _NUMBER_SIZE)
     )
     if of_file != _core.checksum(memoryview(contents)[:-_NUMBER_SIZE], _checksum_of_text(name)):
-        return False
-    if int.from_bytes(contents[:4], "little") != _core.IMAGE_VERSION:
-        return False
-    paths = os.fsdecode(contents[-_TRAILER_SIZE - listed_size : -_TRAILER_SIZE]).split(_SEPARATOR)
-    return of_sources == _checksum_of_sources(vendor, paths)
+        return 0
+    size = len(contents) - _TRAILER_SIZE - listed_size
+    paths = os.fsdecode(contents[size:-_TRAILER_SIZE]).split(_SEPARATOR)
+    return size if of_sources == _checksum_of_sources(vendor, paths) else 0
 
 
-def read_image(path: str, name: str, vendor: str) -> bytes | None:
-    """The file, which begins with the records, if it may be used."""
+def _read(path: str, name: str, vendor: str) -> tuple[bytes, int]:
+    """The file, and the size of the records that it begins with; 0 if it may not be used."""
     try:
         with open(path, "rb", buffering=0) as file:
             contents = file.readall()
-        return contents if _is_current(contents, name, vendor) else None
+        return contents, _size_of_records(contents, name, vendor)
     except OSError:
-        return None
+        return b"", 0
+
+
+def read_records(path: str, name: str, vendor: str) -> bytes:
+    """What was given to `file_contents`. Empty if it may not be used."""
+    contents, size = _read(path, name, vendor)
+    return contents[:size]
+
+
+def read_image(path: str, name: str, vendor: str) -> bytes | None:
+    """The whole file, if it may be used. The core ignores what follows the records, so they need no copy."""
+    contents, size = _read(path, name, vendor)
+    return contents if size and int.from_bytes(contents[:4], "little") == _core.IMAGE_VERSION else None
 
 
 def find_image(name: str, vendor: str) -> bytes | None:

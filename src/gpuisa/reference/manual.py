@@ -1,7 +1,6 @@
 """All the pages of one target."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from gpuisa.isa import instruction_sets
 from gpuisa.isa.architecture import Architecture
 from gpuisa.isa.guide import Guide, OperandFacts
 from gpuisa.isa.phrases import Phrase, Summary
+from gpuisa.reference.stored import StoredParts, stored_parts
 from gpuisa.reference.variants import Variant, variant_of
 
 
@@ -27,24 +27,6 @@ class OperandPage(NamedTuple):
     users: list[str]
 
 
-class FormatPage(NamedTuple):
-    phrase: Phrase
-    variants: list[tuple[str, Variant]]
-    """Each with the instruction on whose page it is."""
-
-    @property
-    def opcodes(self) -> list[tuple[int, str]]:
-        return sorted({(variant.opcode or 0, name) for name, variant in self.variants})
-
-    @property
-    def typical(self) -> Variant:
-        """One whose layout is common, and has many of the format's fields."""
-        forms = (variant.form for _, variant in self.variants)
-        shapes = [frozenset(field.bits for slot in form.slots for field in slot.codec.fields) for form in forms]
-        counts = Counter(shapes)
-        return self.variants[shapes.index(max(counts, key=lambda shape: counts[shape] * len(shape) ** 2))][1]
-
-
 def slug(name: str) -> str:
     return re.sub(r"\W+", "-", name.lower())
 
@@ -55,6 +37,10 @@ class Manual:
         self.title, self.generation = self.guide.chip(self.name)
         self.summary, self.variants = cache(self.guide.summary), cache(self._variants)
         self.traits, self.operands_called = cache(self._traits), cache(self._operands_called)
+
+    @cached_property
+    def stored(self) -> StoredParts:
+        return stored_parts(self.architecture)
 
     @cached_property
     def names(self) -> dict[str, str]:
@@ -108,6 +94,8 @@ class Manual:
         return [variant for variant in variants if variant.has_modifiers(re.findall(r"\.\w+", word))]
 
     def _traits(self, name: str) -> list[str]:
+        if name in self.stored.get("traits", ()):
+            return list(self.stored["traits"][name])
         return list(dict.fromkeys(trait for variant in self.variants(name) for trait in variant.traits))
 
     @property
@@ -137,15 +125,15 @@ class Manual:
         removed = [trait for trait in old if trait not in new]
         return Changes(self.before.name, False, added, removed)
 
-    def _every_variant(self) -> Iterator[tuple[str, Variant]]:
-        """Each with its instruction. They are made as they are reached, so a search that ends early is quick."""
+    def every_variant(self) -> Iterator[tuple[str, Variant]]:
+        """Each with the instruction on whose page it is."""
         for name in self.names.values():
             for variant in self.variants(name):
                 yield name, variant
 
     def _operand_pages(self, operand_name: str | None = None) -> dict[str, OperandPage]:
         pages: dict[str, OperandPage] = {}
-        for name, variant in self._every_variant():
+        for name, variant in self.every_variant():
             for facts in variant.operand_facts(operand_name):
                 users = pages.setdefault(facts.page, OperandPage(facts, [])).users
                 if name not in users[-1:]:
@@ -161,32 +149,9 @@ class Manual:
             return []
         return list(self._operand_pages(name).values())
 
-    def find_operand(self, page: str) -> OperandFacts | None:
-        name = page.rpartition("-")[0]
-        every = (facts for _, variant in self._every_variant() for facts in variant.operand_facts(name))
-        return next((facts for facts in every if facts.page == page), None)
-
-    def users_of(self, facts: OperandFacts) -> list[str]:
-        return next(page.users for page in self.operands_called(facts.name) if page.facts.page == facts.page)
-
-    def uses_of(self, term: str) -> dict[str, OperandPage]:
-        """Each way in which operands accept a term, with one that does."""
-        return {sort.label: page for page in self.operands.values() for sort in page.facts.accepts if sort.term == term}
-
     @cached_property
     def terms(self) -> dict[str, Phrase]:
         return {phrase.key.pattern: phrase for phrase in self.guide.phrases("terms").all}
-
-    @cached_property
-    def formats(self) -> dict[str, FormatPage]:
-        pages = {slug(phrase.text): FormatPage(phrase, []) for phrase in self.guide.phrases("formats").all}
-        for name, variant in self._every_variant():
-            page = pages.setdefault(slug(variant.format.text), FormatPage(variant.format, []))
-            page.variants.append((name, variant))
-        return {name: page for name, page in pages.items() if page.variants}
-
-    def find_format(self, page: str) -> Phrase | None:
-        return next((variant.format for _, variant in self._every_variant() if slug(variant.format.text) == page), None)
 
 
 manual = cache(Manual)

@@ -37,6 +37,15 @@ def all_origins() -> list[PtxOrigin]:
     return origins
 
 
+@cache
+def _origins_by_mnemonic() -> dict[str, list[PtxOrigin]]:
+    origins: dict[str, list[PtxOrigin]] = {}
+    for origin in all_origins():
+        for mnemonic in {operation.partition(".")[0] for operation in origin.operations}:
+            origins.setdefault(mnemonic, []).append(origin)
+    return origins
+
+
 def origins_of(operation: str, target: str | None = None) -> list[PtxOrigin]:
     """Those that lead to the mnemonic with at least these modifiers. The most direct come first.
 
@@ -45,7 +54,7 @@ def origins_of(operation: str, target: str | None = None) -> list[PtxOrigin]:
     """
     mnemonic, *modifiers = operation.split(".")
     found = []
-    for origin in all_origins():
+    for origin in _origins_by_mnemonic().get(mnemonic, ()):
         if target and target.rstrip("af") not in (own.rstrip("af") for own in origin.targets):
             continue
         spellings = (own.split(".") for own in origin.operations)

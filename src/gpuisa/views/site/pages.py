@@ -11,9 +11,9 @@ import jinja2
 import gpuisa
 from gpuisa.engine.once import cache, cached_property
 from gpuisa.isa.instruction_sets import architecture, is_supported
+from gpuisa.reference.contents import contents_of
 from gpuisa.reference.manual import Manual, manual, slug
 from gpuisa.reference.page_behaviour import PageBehaviour
-from gpuisa.reference.search import search_entry
 from gpuisa.views import wording
 from gpuisa.views.site.grid import colour_class, grid
 from gpuisa.views.site.playground import Playground, example_query
@@ -46,7 +46,7 @@ def _templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     environment.globals |= {"wording": wording, "grid": grid, "version": gpuisa.__version__}
-    environment.globals |= {"example_query": example_query, "search_entry": search_entry}
+    environment.globals |= {"example_query": example_query, "contents_of": contents_of}
     environment.globals["page_behaviour"] = PageBehaviour
     environment.filters |= {"file_name": file_name, "term_file": term_file, "slug": slug, "colour_class": colour_class}
     return environment
@@ -54,7 +54,9 @@ def _templates() -> jinja2.Environment:
 
 def _index_script(own: Manual) -> Page:
     """What comparing two targets needs, as a script: a page at a file:// address may not fetch data."""
-    entries = {name: [own.summary(name).text, own.traits(name)] for name in own.names.values()}
+    contents = contents_of(own)
+    summaries = {entry["name"]: entry["summary"] for entries in contents.categories.values() for entry in entries}
+    entries = {name: [summaries[name], traits] for name, traits in contents.traits.items()}
     yield f"registerTarget({json.dumps(own.name)}, {json.dumps(entries, separators=(',', ':'))});\n"
 
 
@@ -111,11 +113,11 @@ class Website:
         if target is None:
             return [*_SHARED_PAGES, *_static_files(), *([OFFLINE_PLAYGROUND] if self.is_offline else [])]
         own = self.manual(target)
-        operands = [f"operand/{name}.html" for name in own.operands] + [
-            f"operand/{term_file(name)}" for name in own.terms
-        ]
-        formats = (f"format/{name}.html" for name in own.formats)
-        paths = (*_TARGET_PAGES, *_instructions(own), *operands, *formats, _INDEX_SCRIPT)
+        contents = contents_of(own)
+        operands = (f"operand/{name}.html" for name in contents.operands)
+        terms = (f"operand/{term_file(name)}" for name in own.terms)
+        formats = (f"format/{name}.html" for name in contents.formats)
+        paths = (*_TARGET_PAGES, *_instructions(own), *operands, *terms, *formats, _INDEX_SCRIPT)
         sharers = [name for name in own.same_as if self.home_of(name) == target]
         return [f"{target}/{path}" for path in paths] + [f"{name}/index.html" for name in sharers]
 
@@ -154,8 +156,11 @@ class Website:
         if not rest.endswith(".html"):
             return None
         folder, _, name = rest.removesuffix(".html").partition("/")
-        if folder == "operand" and (facts := own.find_operand(name)):
-            return self.render("operand", path, manual=own, facts=facts)
-        if folder == "format" and (phrase := own.find_format(name)):
-            return self.render("format", path, manual=own, name=name, phrase=phrase)
+        contents = contents_of(own)
+        if folder == "operand" and name in contents.operands:
+            users = contents.operands[name]["users"]
+            return self.render("operand", path, manual=own, facts=contents.operand_facts(name), users=users)
+        if folder == "format" and name in contents.formats:
+            typical = contents.typical_variant(name)
+            return self.render("format", path, manual=own, entry=contents.formats[name], typical=typical)
         return None

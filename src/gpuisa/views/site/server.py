@@ -21,7 +21,7 @@ _POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; frame-ancestors
 
 
 def _in_parts(page: Page) -> Iterator[str]:
-    """Lists that cover a whole target take a while, so what comes before each heading is sent without waiting."""
+    """A page with many variants takes a while, so what comes before each heading is sent without waiting."""
     waiting: list[str] = []
     for piece in page:
         waiting.append(piece)
