@@ -2,7 +2,6 @@
 
 import json
 import os
-import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,9 +23,11 @@ def stored_path(architecture: Architecture) -> str:
 
 
 def file_contents(architecture: Architecture, parts: StoredParts, sources: Sequence[str]) -> bytes:
+    import lzma  # a quarter smaller than zlib, and the build has only the standard library
+
     from gpuisa.isa import images
 
-    records = zlib.compress(json.dumps(parts).encode())
+    records = lzma.compress(json.dumps(parts).encode())
     return images.file_contents(_name(architecture), architecture.guide.vendor, records, sources)
 
 
@@ -37,4 +38,8 @@ def stored_parts(architecture: Architecture) -> StoredParts:
     from gpuisa.isa import images
 
     records = images.read_records(stored_path(architecture), _name(architecture), architecture.guide.vendor)
-    return json.loads(zlib.decompress(records)) if records else {}
+    if not records:
+        return {}
+    import lzma
+
+    return dict(json.loads(lzma.decompress(records)))
